@@ -1,0 +1,49 @@
+package cql
+
+import "fmt"
+
+// Code is the class of an error, numbered as in the native protocol. Drivers act on it.
+type Code int32
+
+// The error classes that Sibyl sends.
+const (
+	ServerError   Code = 0x0000
+	ProtocolError Code = 0x000A
+	Unavailable   Code = 0x1000
+	Overloaded    Code = 0x1001
+	FunctionError Code = 0x1400
+	SyntaxError   Code = 0x2000
+	Unauthorized  Code = 0x2100
+	Invalid       Code = 0x2200
+	ConfigError   Code = 0x2300
+	AlreadyExists Code = 0x2400
+	Unprepared    Code = 0x2500
+)
+
+// Error is a failure that a client is told about. Any other error reaches it as a ServerError.
+type Error struct {
+	Code    Code
+	Message string
+
+	// For Unavailable: the level asked for, and the replicas that it needs and has.
+	Consistency     Consistency
+	Required, Alive int
+	// For AlreadyExists, the keyspace and table; for FunctionError, the function and its argument types.
+	Keyspace, Name string
+	Arguments      []string
+	// For Unprepared: the unknown id.
+	StatementID []byte
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an Error of a class that carries only a message.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Invalidf returns the error for a statement that is well formed but cannot be run.
+func Invalidf(format string, args ...any) error { return Errorf(Invalid, format, args...) }
+
+// Unsupported returns the error for a feature of Cassandra that Sibyl refuses.
+func Unsupported(feature string) error { return Invalidf("Sibyl does not support %s", feature) }

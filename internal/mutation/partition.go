@@ -1,0 +1,69 @@
+package mutation
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+)
+
+// Key identifies a partition.
+type Key struct {
+	Token int64
+	Bytes []byte
+}
+
+// Compare orders partitions: by token, and where tokens collide, by length and bytes.
+func (k Key) Compare(other Key) int {
+	if k.Token != other.Token {
+		return cmp.Compare(k.Token, other.Token)
+	}
+	return cmp.Or(cmp.Compare(len(k.Bytes), len(other.Bytes)), bytes.Compare(k.Bytes, other.Bytes))
+}
+
+// Partition holds some of a partition's data.
+type Partition struct {
+	Key      Key
+	Deletion Version
+	Static   Row
+	// Ranges and Rows are sorted, and do not overlap, once the partition is normalized.
+	Ranges []RangeTombstone
+	Rows   []Row
+}
+
+// Absorb adds more of the same partition's data to p, which then needs Normalize.
+func (p *Partition) Absorb(other *Partition) {
+	p.Deletion = p.Deletion.Max(other.Deletion)
+	p.Static.Absorb(&other.Static)
+	p.Ranges = append(p.Ranges, other.Ranges...)
+	p.Rows = append(p.Rows, other.Rows...)
+}
+
+// Normalize sorts p and merges what it holds twice.
+func (p *Partition) Normalize() {
+	p.Static.Normalize()
+	p.Ranges = Fragment(p.Ranges)
+	if len(p.Rows) > 1 {
+		slices.SortFunc(p.Rows, func(a, b Row) int { return bytes.Compare(a.Key, b.Key) })
+		rows := p.Rows[:1]
+		for i := 1; i < len(p.Rows); i++ {
+			if last := &rows[len(rows)-1]; bytes.Equal(last.Key, p.Rows[i].Key) {
+				last.Absorb(&p.Rows[i])
+			} else {
+				rows = append(rows, p.Rows[i])
+			}
+		}
+		p.Rows = rows
+	}
+	for i := range p.Rows {
+		p.Rows[i].Normalize()
+	}
+}
+
+// Mutation is a write to one partition of one table.
+type Mutation struct {
+	Table StorageID
+	// Epoch is the metadata epoch in which the write was made, and Created is when.
+	Epoch   uint64
+	Created Seconds
+	Partition
+}

@@ -1,0 +1,61 @@
+package query
+
+import (
+	"net/netip"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Options are the parts of a request beside its statement. The engine keeps none of their bytes.
+type Options struct {
+	// Values has one entry for each marker: nil for null, or cql.Unset.
+	Values            [][]byte
+	Consistency       cql.Consistency
+	SerialConsistency cql.Consistency
+	// PageSize is the most rows to return. Zero or less returns them all.
+	PageSize    int
+	PagingState []byte
+	// Timestamp is the client's timestamp for writes, or mutation.Never to use the server's.
+	Timestamp mutation.Timestamp
+	// Now replaces the server's clock for expiry, unless it is zero.
+	Now mutation.Seconds
+	// Keyspace is the connection's keyspace, or empty.
+	Keyspace string
+	// Local is the address at which the client reached this node.
+	Local netip.AddrPort
+}
+
+// ResultKind says which fields of a Result are set.
+type ResultKind uint8
+
+// The kinds of result.
+const (
+	Void ResultKind = iota
+	Rows
+	SetKeyspace
+	SchemaChange
+)
+
+// Result is a statement's answer. The caller owns it, and reuses it to save allocations.
+type Result struct {
+	Kind     ResultKind
+	Warnings []string
+
+	Columns  []cql.Column
+	RowCount int
+	// Data holds the rows' values one after another, each with a four-byte length that is -1 for null.
+	Data []byte
+	// PagingState is empty on the last page.
+	PagingState []byte
+
+	Keyspace string
+	Change   schema.Change
+}
+
+// BatchEntry is one statement of a batch that a client put together.
+type BatchEntry struct {
+	Statement *Statement
+	Values    [][]byte
+}
