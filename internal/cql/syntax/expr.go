@@ -37,7 +37,8 @@ type Type struct {
 	Class string
 }
 
-// Expr is a term or a selector. Only selectors hold ColumnRef, Cast, Field, Element and Slice.
+// Expr is a term or a selector. Only selectors hold Field, Element and Slice,
+// and ColumnRef other than as the key of a MapLiteral.
 type Expr interface {
 	Node
 	expr()

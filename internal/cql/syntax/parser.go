@@ -1,0 +1,235 @@
+// Package syntax turns the text of Cassandra 5.0's CQL into a tree.
+//
+// It knows no schema. It refuses what Cassandra's parser refuses, with the same
+// class of error, and leaves all else to those who bind the tree. Each node
+// carries its Span, and its strings share memory with the text. Parsing takes
+// linear time, and no tree is so deep that it cannot be walked by recursion.
+package syntax
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+)
+
+const (
+	// maxDepth bounds the height of a tree, and so the recursion of the parser and of all that walks it.
+	maxDepth = 500
+	// maxMarkers is how many values the native protocol can bind.
+	maxMarkers = math.MaxUint16
+	// maxExcerpt is how many characters of a token an error repeats.
+	maxExcerpt = 60
+)
+
+// Parse reads one statement, which may be followed by semicolons. Its errors
+// are *cql.Error, and start with "line L:C" as Position gives them.
+func Parse(text string) (Statement, error) {
+	p := newParser(text)
+	stmt := p.statement()
+	for p.accept(";") {
+	}
+	p.expectEnd()
+	switch {
+	case p.err != nil:
+		return nil, p.err
+	case p.unsupported != nil:
+		return p.unsupported, nil
+	}
+	return stmt, nil
+}
+
+// ParseType reads a type such as map<text, frozen<address>>.
+func ParseType(text string) (*Type, error) {
+	p := newParser(text)
+	t := p.dataType()
+	p.expectEnd()
+	if p.err != nil {
+		return nil, p.err
+	}
+	return t, nil
+}
+
+// Position returns where an offset lies in text. As in Cassandra's errors,
+// lines count from 1, and columns count characters from 0.
+func Position(text string, offset int) (line, column int) {
+	before := text[:min(max(offset, 0), len(text))]
+	return 1 + strings.Count(before, "\n"), utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])
+}
+
+// A parser descends recursively, and decides by looking a few tokens ahead, never
+// by backtracking. Once it has stopped it sees only the end of the input, so its
+// rules need not check for errors: each loop ends, and the tree is thrown away.
+type parser struct {
+	source string
+	// tok is the next token to be read, and lastEnd is where the one before it ended.
+	tok     token
+	lastEnd int
+	markers int
+	// depth counts the open nested rules. height is that of the current expression's tree so far.
+	depth, height int
+
+	// One of these is set when the parser stops early.
+	err         error
+	unsupported *Unsupported
+}
+
+func newParser(source string) *parser { return &parser{source: source, tok: scan(source, 0)} }
+
+// after returns the token that follows t.
+func (p *parser) after(t token) token { return scan(p.source, t.End) }
+
+func (p *parser) advance() {
+	p.lastEnd = p.tok.End
+	p.tok = scan(p.source, p.lastEnd)
+}
+
+// span returns the stretch from start to the end of the last token read.
+func (p *parser) span(start int) Span { return Span{start, p.lastEnd} }
+
+// nextIs reports whether the token after the current one is a given keyword or symbol.
+func (p *parser) nextIs(text string) bool {
+	next := p.after(p.tok)
+	return next.is(text)
+}
+
+// accept reads a keyword or symbol if it is there.
+func (p *parser) accept(text string) bool {
+	if !p.tok.is(text) {
+		return false
+	}
+	p.advance()
+	return true
+}
+
+// acceptPhrase reads the first keyword if it is there, and then demands the rest.
+func (p *parser) acceptPhrase(first string, rest ...string) bool {
+	if !p.accept(first) {
+		return false
+	}
+	p.expect(rest...)
+	return true
+}
+
+// expect demands keywords or symbols in order.
+func (p *parser) expect(texts ...string) {
+	for _, text := range texts {
+		if p.accept(text) {
+			continue
+		}
+		if !isLetter(text[0]) {
+			text = "'" + text + "'"
+		}
+		p.failAtToken("mismatched input '%s' expecting %s", text)
+	}
+}
+
+func (p *parser) expectEnd() {
+	if p.tok.kind != endToken {
+		p.failAtToken("mismatched input '%s' expecting %s", "the end of the statement")
+	}
+}
+
+// expected fails because the current token starts none of the things that may come here.
+func (p *parser) expected(what string) {
+	p.failAtToken("no viable alternative at input '%s': expected %s", what)
+}
+
+func (p *parser) failAtToken(format, wanted string) {
+	switch p.tok.kind {
+	case badToken, openCommentToken:
+		p.fail(p.tok.Start, "%s", p.tok.text)
+	case endToken:
+		p.fail(p.tok.Start, format, "<EOF>", wanted)
+	default:
+		p.fail(p.tok.Start, format, p.excerpt(p.tok.Span), wanted)
+	}
+}
+
+func (p *parser) excerpt(span Span) string {
+	text := p.source[span.Start:max(span.Start, span.End)]
+	if utf8.RuneCountInString(text) > maxExcerpt {
+		return fmt.Sprintf("%.*s...", maxExcerpt, text)
+	}
+	return text
+}
+
+func (p *parser) fail(offset int, format string, args ...any) {
+	p.failWith(cql.SyntaxError, offset, format, args...)
+}
+
+func (p *parser) failWith(code cql.Code, offset int, format string, args ...any) {
+	if !p.stopped() {
+		line, column := Position(p.source, offset)
+		p.err = cql.Errorf(code, "line %d:%d %s", line, column, fmt.Sprintf(format, args...))
+	}
+	p.tok = scan(p.source, len(p.source))
+}
+
+// refuse stops the parser, and makes the whole statement an Unsupported.
+func (p *parser) refuse(feature string) Statement {
+	if !p.stopped() {
+		p.unsupported = &Unsupported{Span: Span{scan(p.source, 0).Start, len(p.source)}, Feature: feature}
+	}
+	p.tok = scan(p.source, len(p.source))
+	return p.unsupported
+}
+
+func (p *parser) stopped() bool { return p.err != nil || p.unsupported != nil }
+
+// enter and leave surround each rule that can reach itself.
+func (p *parser) enter() {
+	p.depth++
+	p.checkDepth(p.depth)
+}
+
+func (p *parser) leave() { p.depth-- }
+
+// grow notes that the current expression got a new root. A chain such as
+// a + b + c is read by a loop, but makes a tree as deep as it is long.
+func (p *parser) grow() {
+	p.height++
+	p.checkDepth(p.height)
+}
+
+func (p *parser) checkDepth(depth int) {
+	if depth > maxDepth {
+		p.fail(p.tok.Start, "the statement is nested more than %d levels deep", maxDepth)
+	}
+}
+
+// separated reads one item or more, with a separator between them.
+func separated[T any](p *parser, separator string, item func() T) []T {
+	// Gathering on the stack lets most lists be allocated once, at their final size.
+	var buffer [12]T
+	items := append(buffer[:0], item())
+	for p.accept(separator) {
+		items = append(items, item())
+	}
+	return append([]T(nil), items...)
+}
+
+// parenthesized reads (item, ...), with at least one item.
+func parenthesized[T any](p *parser, item func() T) []T {
+	p.expect("(")
+	items := separated(p, ",", item)
+	p.expect(")")
+	return items
+}
+
+// enclosed reads items, or none, with commas between them and brackets around them.
+func enclosed[T any](p *parser, opener, closer string, item func() T) []T {
+	p.expect(opener)
+	if p.accept(closer) {
+		return nil
+	}
+	items := separated(p, ",", item)
+	p.expect(closer)
+	return items
+}
+
+// isOneOf reports whether word is in a list that is separated by spaces.
+func isOneOf(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
