@@ -1,0 +1,188 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/query/function"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Selection turns rows into the rows of a result.
+type Selection struct {
+	Columns []cql.Column
+	// Reads holds each column that is read, once.
+	Reads []*schema.Column
+	// HasAggregates means that rows must go through a Group.
+	HasAggregates bool
+
+	selectors  []Expr
+	aggregates []*aggregate
+	// jsonKeys holds what stands before each value in SELECT JSON. It is otherwise nil.
+	jsonKeys [][]byte
+	keySize  int
+}
+
+// Selection binds the selectors of stmt.
+func (b *Binder) Selection(stmt *syntax.Select) (*Selection, error) {
+	s := &Selection{keySize: len(b.Table.PartitionKey)}
+	b.selection = s
+	defer func() { b.selection = nil }()
+
+	if len(stmt.Selectors) == 0 {
+		s.Reads = slices.Clone(b.Table.Columns)
+		for _, c := range b.Table.Columns {
+			s.add(b.describe(c.Name, c.Type), column{c})
+		}
+	}
+	for _, selector := range stmt.Selectors {
+		bound, err := b.bindSelector(selector.Value)
+		if err != nil {
+			return nil, err
+		}
+		name := selector.Alias.Text
+		if name == "" {
+			name = b.text(selector.Value)
+		}
+		s.add(b.describe(name, bound.Type()), bound)
+	}
+	s.HasAggregates = len(s.aggregates) > 0
+	if stmt.JSON {
+		s.jsonKeys = jsonKeys(s.Columns)
+		s.Columns = []cql.Column{b.describe("[json]", cql.Text)}
+	}
+	return s, nil
+}
+
+func (s *Selection) add(description cql.Column, selector Expr) {
+	s.Columns, s.selectors = append(s.Columns, description), append(s.selectors, selector)
+}
+
+func jsonKeys(columns []cql.Column) [][]byte {
+	keys, separator := make([][]byte, len(columns)), "{"
+	for i, c := range columns {
+		name := c.Name
+		if name != strings.ToLower(name) {
+			name = `"` + name + `"`
+		}
+		keys[i] = append(cql.Text.AppendJSON([]byte(separator), []byte(name)), ": "...)
+		separator = ", "
+	}
+	return keys
+}
+
+// Eval appends the result row for env.Row. Its values may share memory with that row.
+func (s *Selection) Eval(env *Env, out [][]byte) ([][]byte, error) {
+	start := len(out)
+	out, err := evalAll(env, s.selectors, out)
+	if err != nil || s.jsonKeys == nil {
+		return out, err
+	}
+	var object []byte
+	for i, value := range out[start:] {
+		object = s.selectors[i].Type().AppendJSON(append(object, s.jsonKeys[i]...), value)
+	}
+	return append(out[:start], append(object, '}')), nil
+}
+
+// bindSelector binds a selector that must tell its own type.
+func (b *Binder) bindSelector(e syntax.Expr) (Expr, error) {
+	t, err := b.selectorType(e)
+	if err != nil {
+		return nil, err
+	}
+	for inner := parenthesized(e, nil); inner != nil; inner = parenthesized(e, nil) {
+		e = inner
+	}
+	return b.bind(e, receiver{selectorName, t})
+}
+
+func (b *Binder) selectorType(e syntax.Expr) (*cql.Type, error) {
+	t, err := b.typeOf(e)
+	if t == nil && err == nil {
+		err = cql.Invalidf("Cannot infer type for term %s in selection clause (try using a cast to force a type)", b.text(e))
+	}
+	return t, err
+}
+
+// bindTypedSelector binds a selector that is not a literal or marker, and so has a type of its own.
+func (b *Binder) bindTypedSelector(e syntax.Expr, r receiver) (Expr, error) {
+	t, err := b.typeOf(e)
+	if err != nil {
+		return nil, err
+	}
+	if function.FitOf(t, r.t) == function.Unfit {
+		return nil, b.cannotAssign(e, r)
+	}
+	var bound Expr
+	switch e := e.(type) {
+	case *syntax.ColumnRef:
+		bound = b.read(b.Table.Column(e.Text))
+	case *syntax.TypeHint:
+		bound, err = b.bindSelectorHint(e, t)
+	case *syntax.Cast:
+		bound, err = b.bindSelectorCast(e, t)
+	case *syntax.Field:
+		bound, err = b.bindField(e)
+	case *syntax.Element:
+		bound, err = b.bindElement(e, t)
+	case *syntax.Slice:
+		bound, err = b.bindSlice(e, t)
+	default:
+		bound, err = b.bindSelectorCall(e, t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return retype(bound, r.t)
+}
+
+func (b *Binder) read(c *schema.Column) Expr {
+	if !slices.Contains(b.selection.Reads, c) {
+		b.selection.Reads = append(b.selection.Reads, c)
+	}
+	return column{c}
+}
+
+func (b *Binder) bindSelectorHint(e *syntax.TypeHint, t *cql.Type) (Expr, error) {
+	if _, err := b.typeOf(e.Value); err != nil {
+		return nil, err
+	}
+	if !b.Accepts(e.Value, t) {
+		return nil, b.cannotAssign(e, receiver{b.text(e), t})
+	}
+	bound, err := b.bind(e.Value, receiver{selectorName, t})
+	if err != nil {
+		return nil, err
+	}
+	return fold(&retyped{typed{t}, bound}, bound)
+}
+
+func (b *Binder) bindSelectorCast(e *syntax.Cast, t *cql.Type) (Expr, error) {
+	from, err := b.selectorType(e.Value)
+	switch {
+	case err != nil:
+		return nil, err
+	case from == t:
+		return b.bindSelector(e.Value)
+	case !function.Exists(function.Cast(t.Kind)):
+		return nil, cql.Invalidf("%s cannot be cast to %s", b.text(e.Value), t)
+	}
+	return b.bindSelectorCall(e, t)
+}
+
+func (b *Binder) bindSelectorCall(e syntax.Expr, t *cql.Type) (Expr, error) {
+	if call, kind := asMetadata(e); call != nil {
+		return b.bindMetadata(call, kind, t)
+	}
+	f, err := b.resolve(e, nil)
+	if err != nil {
+		return nil, err
+	}
+	if f.NewAggregate != nil {
+		return b.bindAggregate(e, f)
+	}
+	return b.bindScalar(e, f)
+}
