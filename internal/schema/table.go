@@ -1,6 +1,9 @@
 package schema
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/google/uuid"
 
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -17,6 +20,11 @@ const (
 	Static
 	Regular
 )
+
+// String returns the word that system_schema has for k.
+func (k ColumnKind) String() string {
+	return [...]string{"partition_key", "clustering", "static", "regular"}[k]
+}
 
 // Column is a column of a table.
 type Column struct {
@@ -47,11 +55,14 @@ type Table struct {
 	// Columns are in the order of SELECT *. PartitionKey and Clustering are its first parts.
 	Columns                  []*Column
 	PartitionKey, Clustering []*Column
-	// Dropped holds each column that was ever dropped, as it then was.
+	// Dropped holds each column that was ever dropped, as it then was, but with
+	// tuples in place of user types, which may themselves change or be dropped.
 	Dropped []*Column
 
 	HasStatic, IsCounter bool
-	Options              Options
+	// Compact is set for COMPACT STORAGE. Columns holds only those that were declared; see ListedColumns.
+	Compact bool
+	Options Options
 
 	byName map[string]*Column
 	byID   []*Column
@@ -68,5 +79,64 @@ func (t *Table) ColumnByID(id mutation.ColumnID) *Column {
 	return t.byID[id]
 }
 
+// SameDefinition reports whether t and other differ at most in Storage, as they
+// do across TRUNCATE, so that a statement bound to one holds for the other. Any
+// ALTER of the table, or of a type that it uses, makes all its columns anew.
+func (t *Table) SameDefinition(other *Table) bool {
+	return other != nil && t.Columns[0] == other.Columns[0]
+}
+
 // String returns the table's qualified name as CQL.
 func (t *Table) String() string { return cql.QuoteName(t.Keyspace) + "." + cql.QuoteName(t.Name) }
+
+// withColumns returns a table like t that has copies of the given columns, in any order.
+func (t *Table) withColumns(columns []*Column) *Table {
+	next := *t
+	copies := make([]Column, len(columns))
+	next.Columns = make([]*Column, len(columns))
+	for i, column := range columns {
+		copies[i] = *column
+		next.Columns[i] = &copies[i]
+	}
+	slices.SortFunc(next.Columns, func(a, b *Column) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Position, b.Position), cmp.Compare(a.Name, b.Name))
+	})
+
+	next.byName = make(map[string]*Column, len(columns))
+	next.byID = make([]*Column, next.nextColumnID())
+	var count [Regular + 1]int
+	for _, column := range next.Columns {
+		count[column.Kind]++
+		next.byName[column.Name] = column
+		if !column.IsKey() {
+			next.byID[column.ID] = column
+		}
+	}
+	keyEnd := count[PartitionKey] + count[Clustering]
+	next.PartitionKey = slices.Clip(next.Columns[:count[PartitionKey]])
+	next.Clustering = slices.Clip(next.Columns[count[PartitionKey]:keyEnd])
+	next.HasStatic = count[Static] > 0
+	// A counter table stays one when its last counter is dropped.
+	next.IsCounter = slices.ContainsFunc(columns, isCounter) || slices.ContainsFunc(t.Dropped, isCounter)
+	return &next
+}
+
+func isCounter(c *Column) bool { return c.Type == cql.Counter }
+
+// nextColumnID returns the lowest id above those of all present and dropped columns.
+func (t *Table) nextColumnID() (id mutation.ColumnID) {
+	for _, column := range slices.Concat(t.Columns, t.Dropped) {
+		if !column.IsKey() {
+			id = max(id, column.ID+1)
+		}
+	}
+	return id
+}
+
+func columnsByName(columns []*Column) map[string]*Column {
+	byName := make(map[string]*Column, len(columns))
+	for _, column := range columns {
+		byName[column.Name] = column
+	}
+	return byName
+}

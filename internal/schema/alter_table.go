@@ -1,0 +1,190 @@
+package schema
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/mutation"
+)
+
+func (e *edit) alterTable(stmt *syntax.AlterTable) error {
+	keyspace, err := e.searched(stmt.Name)
+	if err != nil {
+		return err
+	}
+	table := keyspace.Table(stmt.Name.Name)
+	if table == nil {
+		return unless(stmt.IfExists, missingObject(syntax.TableObject, keyspace, stmt.Name.Name))
+	}
+	draft := &tableDraft{
+		table: table, lenient: stmt.Lenient, nextID: table.nextColumnID(),
+		columns: maps.Clone(table.byName), dropped: columnsByName(table.Dropped), options: table.Options,
+	}
+	if err := draft.alter(&stmt.Alteration, keyspace, e.Timestamp); err != nil || !draft.changed() {
+		return err
+	}
+	altered := draft.finish()
+	if err := cmp.Or(altered.checkCounters(), altered.checkStatic()); err != nil {
+		return err
+	}
+	e.commit(keyspace.withTable(altered), Updated, TableTarget, table.Name)
+	return nil
+}
+
+// tableDraft holds the parts of a table while they are altered. The columns in its maps are replaced, never changed.
+type tableDraft struct {
+	table *Table
+	// lenient is the action's IF EXISTS or IF NOT EXISTS.
+	lenient          bool
+	columns, dropped map[string]*Column
+	options          Options
+	nextID           mutation.ColumnID
+}
+
+func (d *tableDraft) alter(stmt *syntax.Alteration, keyspace *Keyspace, now mutation.Timestamp) error {
+	switch stmt.Action {
+	case syntax.AddColumns:
+		return each(stmt.Columns, func(column syntax.ColumnDef) error { return d.add(column, keyspace) })
+	case syntax.DropColumns:
+		return d.dropAll(stmt, now)
+	case syntax.RenameColumns:
+		return each(stmt.Renames, d.rename)
+	case syntax.SetOptions:
+		return d.setOptions(stmt.Options)
+	case syntax.AlterColumnMask:
+		return each(stmt.Columns, d.mask)
+	case syntax.DropCompactStorage:
+		return cql.Invalidf("DROP COMPACT STORAGE is disabled: Sibyl does not support it")
+	}
+	return cql.Invalidf("Altering column types is no longer supported")
+}
+
+func each[T any](items []T, do func(T) error) error {
+	for _, item := range items {
+		if err := do(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *tableDraft) changed() bool {
+	return !maps.Equal(d.columns, d.table.byName) || !reflect.DeepEqual(d.options, d.table.Options)
+}
+
+func (d *tableDraft) finish() *Table {
+	next := *d.table
+	next.Options, next.Dropped = d.options, directoryOf(d.dropped).values
+	return next.withColumns(slices.Collect(maps.Values(d.columns)))
+}
+
+func (d *tableDraft) add(definition syntax.ColumnDef, keyspace *Keyspace) error {
+	column, err := keyspace.newColumn(definition)
+	switch {
+	case err != nil:
+		return err
+	case d.columns[column.Name] != nil:
+		return unless(d.lenient, cql.Invalidf("Column with name '%s' already exists", column.Name))
+	case hasNestedCells(column.Type):
+		return cql.Invalidf("%s for column %s", nestedCellsProblem, column.Name)
+	case d.table.Compact:
+		return cql.Invalidf("Cannot add new column to a COMPACT STORAGE table")
+	}
+	if previous := d.dropped[column.Name]; previous != nil {
+		if err := checkAddedAgain(column, previous); err != nil {
+			return err
+		}
+		column.ID, column.DroppedAt = previous.ID, previous.DroppedAt
+	} else {
+		column.ID = d.nextID
+		d.nextID++
+	}
+	switch {
+	case isCounter(column) && !d.table.IsCounter:
+		return configErrorf("%s: Cannot have a counter column (%q) in a non counter table", d.table, column.Name)
+	case !isCounter(column) && d.table.IsCounter:
+		return configErrorf("%s: Cannot have a non counter column (%q) in a counter table", d.table, column.Name)
+	}
+	d.columns[column.Name] = column
+	return nil
+}
+
+func (d *tableDraft) dropAll(stmt *syntax.Alteration, timestamp mutation.Timestamp) error {
+	if stmt.Timestamp != nil {
+		given, err := strconv.ParseInt(stmt.Timestamp.Text, 10, 64)
+		if err != nil {
+			return syntaxErrorf("Invalid timestamp %s: it must be a 64-bit integer", stmt.Timestamp.Text)
+		}
+		timestamp = mutation.Timestamp(given)
+	}
+	return each(stmt.Columns, func(column syntax.ColumnDef) error { return d.drop(column.Name.Text, timestamp) })
+}
+
+func (d *tableDraft) drop(name string, timestamp mutation.Timestamp) error {
+	column := d.table.Column(name)
+	switch {
+	case column == nil:
+		return d.missing(name)
+	case column.IsKey():
+		return cql.Invalidf("Cannot drop PRIMARY KEY column %s", name)
+	case column.Type.Kind == cql.KindUDT && !column.Type.Frozen:
+		return cql.Invalidf("Cannot drop non-frozen column %s of user type %s", name, column.Type)
+	case d.table.isDense():
+		return cql.Invalidf("Cannot drop columns from a COMPACT STORAGE table that has clustering columns")
+	}
+	dropped := *column
+	// Cells hidden by an earlier drop stay hidden.
+	dropped.Type, dropped.DroppedAt = withoutUserTypes(column.Type), max(column.DroppedAt, timestamp)
+	d.dropped[name] = &dropped
+	delete(d.columns, name)
+	return nil
+}
+
+func (d *tableDraft) missing(name string) error {
+	return unless(d.lenient, cql.Invalidf("Column %s was not found in table '%s'", name, d.table))
+}
+
+func (d *tableDraft) rename(rename syntax.Rename) error {
+	from, to := rename.From.Text, rename.To.Text
+	column := d.columns[from]
+	switch {
+	case column == nil:
+		return unless(d.lenient, cql.Invalidf("Undefined column name %s in table %s", cql.QuoteName(from), d.table))
+	case !column.IsKey():
+		return cql.Invalidf("Cannot rename non PRIMARY KEY column %s", from)
+	case d.columns[to] != nil || d.table.hides(to):
+		return cql.Invalidf("Cannot rename column %s to %s in table '%s'; another column with that name already exists", from, to, d.table)
+	}
+	renamed := *column
+	renamed.Name = to
+	delete(d.columns, from)
+	d.columns[to] = &renamed
+	return checkNameLength(to)
+}
+
+func (d *tableDraft) setOptions(options []syntax.Option) error {
+	given, err := readProperties(options, isTableProperty)
+	if err != nil {
+		return err
+	}
+	if given.has(idProperty) {
+		return configErrorf("Cannot alter table id.")
+	}
+	return d.options.set(given)
+}
+
+// mask handles MASKED WITH, and DROP MASKED, for which there is never anything to drop.
+func (d *tableDraft) mask(definition syntax.ColumnDef) error {
+	switch {
+	case definition.Mask != nil:
+		return errMasking
+	case d.columns[definition.Name.Text] == nil:
+		return d.missing(definition.Name.Text)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+// Package schema holds the catalog of keyspaces, tables and user types, the
+// statements that change it, and its two written forms: DESCRIBE's CQL and the
+// records kept on disk.
+//
+// Everything here is immutable once returned, and so safe for concurrent use.
+// A change gives a new Catalog that shares what it left alone. It reads neither
+// clock nor randomness, so every node that applies it gets the same result.
+package schema
+
+import (
+	"iter"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/mutation"
+)
+
+// Catalog is the schema at one moment.
+type Catalog struct {
+	keyspaces   directory[*Keyspace]
+	nextStorage mutation.StorageID
+}
+
+// NewCatalog returns a catalog that holds only the system keyspaces.
+func NewCatalog() *Catalog { return &Catalog{keyspaces: systemKeyspaces(), nextStorage: 1} }
+
+// Keyspace returns the named keyspace, or nil.
+func (c *Catalog) Keyspace(name string) *Keyspace { return c.keyspaces.get(name) }
+
+// Keyspaces returns all keyspaces, sorted by name. The caller must not change the slice.
+func (c *Catalog) Keyspaces() []*Keyspace { return c.keyspaces.values }
+
+// Table returns the named table. Current is the connection's keyspace, or empty.
+func (c *Catalog) Table(name syntax.QualifiedName, current string) (*Table, error) {
+	keyspaceName, err := keyspaceOf(name, current)
+	if err != nil {
+		return nil, err
+	}
+	keyspace := c.Keyspace(keyspaceName)
+	if keyspace == nil {
+		return nil, cql.Invalidf("keyspace %s does not exist", keyspaceName)
+	}
+	table := keyspace.Table(name.Name)
+	if table == nil {
+		return nil, cql.Invalidf("table %s does not exist", name.Name)
+	}
+	return table, nil
+}
+
+// StoredTables yields every table outside the system keyspaces.
+func (c *Catalog) StoredTables() iter.Seq[*Table] {
+	return func(yield func(*Table) bool) {
+		for _, keyspace := range c.Keyspaces() {
+			for _, table := range keyspace.Tables() {
+				if !keyspace.System && !yield(table) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// NextStorage returns the id that the next table will get. Ids count from 1, and all given out so far are below it.
+func (c *Catalog) NextStorage() mutation.StorageID { return c.nextStorage }
+
+// with returns c with keyspace added or replaced.
+func (c *Catalog) with(keyspace *Keyspace) *Catalog {
+	return &Catalog{keyspaces: c.keyspaces.with(keyspace.Name, keyspace), nextStorage: c.nextStorage}
+}
+
+// keyspaceOf returns the name of the keyspace that name lies in.
+func keyspaceOf(name syntax.QualifiedName, current string) (string, error) {
+	switch {
+	case name.Keyspace != "":
+		return name.Keyspace, nil
+	case current != "":
+		return current, nil
+	}
+	return "", cql.Invalidf("No keyspace has been specified. USE a keyspace, or explicitly specify keyspace.tablename")
+}

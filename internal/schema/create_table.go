@@ -1,0 +1,255 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/mutation"
+)
+
+const (
+	// maxTableName is Cassandra's limit, which leaves room for a table's id in a folder's name.
+	maxTableName = 222
+	// maxName is the longest name of a column, type or field that the native protocol can carry.
+	maxName = math.MaxUint16
+)
+
+func (e *edit) createTable(stmt *syntax.CreateTable) error {
+	keyspace, err := e.home(stmt.Name)
+	if err != nil {
+		return err
+	}
+	name := stmt.Name.Name
+	if err := checkDeclarations(stmt, keyspace.Name+"."+name); err != nil {
+		return err
+	}
+	if keyspace.Table(name) != nil {
+		return unless(stmt.IfNotExists, &cql.Error{
+			Code:     cql.AlreadyExists,
+			Message:  fmt.Sprintf("Cannot add already existing table %q to keyspace %q", name, keyspace.Name),
+			Keyspace: keyspace.Name, Name: name,
+		})
+	}
+	given, err := readProperties(stmt.Options, isTableProperty)
+	if err != nil {
+		return err
+	}
+	table, err := keyspace.newTable(stmt, given)
+	if err != nil {
+		return err
+	}
+	table.Storage = e.newStorage()
+	if table.ID, err = e.tableID(given, table.Storage); err != nil {
+		return err
+	}
+	e.commit(keyspace.withTable(table), Created, TableTarget, name)
+	return nil
+}
+
+// checkDeclarations finds the faults that Cassandra reports even where IF NOT EXISTS finds the table.
+func checkDeclarations(stmt *syntax.CreateTable, table string) error {
+	var columns, ordered []string
+	for _, column := range stmt.Columns {
+		columns = append(columns, column.Name.Text)
+	}
+	for _, ordering := range stmt.ClusteringOrder {
+		ordered = append(ordered, ordering.Column.Text)
+	}
+	if name, ok := repeated(columns); ok {
+		return cql.Invalidf("Duplicate column '%s' declaration for table '%s'", name, table)
+	}
+	if name, ok := repeated(ordered); ok {
+		return cql.Invalidf("Duplicate column '%s' in CLUSTERING ORDER BY clause for table '%s'", name, table)
+	}
+	if len(stmt.Keys) == 0 {
+		return cql.Invalidf("No PRIMARY KEY specifed for table '%s' (exactly one required)", table) //nolint:misspell // Cassandra's phrase
+	}
+	if len(stmt.Keys) > 1 {
+		return cql.Invalidf("Multiple PRIMARY KEY specified for table '%s' (exactly one required)", table)
+	}
+	return nil
+}
+
+func (e *edit) tableID(given properties, storage mutation.StorageID) (uuid.UUID, error) {
+	if !given.has(idProperty) {
+		return uuid.NewSHA1(e.Seed, binary.BigEndian.AppendUint64(nil, uint64(storage))), nil
+	}
+	var text string
+	if err := given.read(idProperty, &text); err != nil {
+		return uuid.Nil, err
+	}
+	id, err := uuid.Parse(text)
+	if err != nil {
+		return uuid.Nil, configErrorf("Invalid table id %s", text)
+	}
+	for _, keyspace := range e.catalog.Keyspaces() {
+		for _, table := range keyspace.Tables() {
+			if table.ID == id {
+				return uuid.Nil, cql.Invalidf("ID %s is already used by table %s", id, table)
+			}
+		}
+	}
+	return id, nil
+}
+
+// newTable returns the table that stmt declares, without its ID and Storage.
+func (k *Keyspace) newTable(stmt *syntax.CreateTable, given properties) (*Table, error) {
+	options, err := newOptions(given)
+	if err != nil {
+		return nil, err
+	}
+	columns := make([]*Column, len(stmt.Columns))
+	for i, definition := range stmt.Columns {
+		if columns[i], err = k.newColumn(definition); err != nil {
+			return nil, err
+		}
+		if hasNestedCells(columns[i].Type) {
+			return nil, cql.Invalidf("%s", nestedCellsProblem)
+		}
+	}
+	byName := columnsByName(columns)
+	key := stmt.Keys[0]
+	if err := cmp.Or(
+		markKey(byName, key.Partition, PartitionKey, stmt.Name.Name),
+		markKey(byName, key.Clustering, Clustering, stmt.Name.Name),
+	); err != nil {
+		return nil, err
+	}
+	if err := markOrder(byName, key.Clustering, stmt.ClusteringOrder); err != nil {
+		return nil, err
+	}
+	numberColumns(columns)
+	table := (&Table{Keyspace: k.Name, Name: stmt.Name.Name, Compact: stmt.CompactStorage, Options: options}).withColumns(columns)
+	return table, cmp.Or(table.checkCompact(), table.checkCounters(), table.checkStatic(), table.checkName())
+}
+
+// newColumn returns a static or regular column, without its ID.
+func (k *Keyspace) newColumn(definition syntax.ColumnDef) (*Column, error) {
+	if definition.Mask != nil {
+		return nil, errMasking
+	}
+	t, err := k.resolve(definition.Type)
+	if err != nil {
+		return nil, err
+	}
+	column := &Column{Name: definition.Name.Text, Type: t, Kind: Regular, DroppedAt: mutation.Never}
+	if definition.Static {
+		column.Kind = Static
+	}
+	return column, checkNameLength(column.Name)
+}
+
+var errMasking = cql.Invalidf("Cannot mask columns because dynamic data masking is not enabled: Sibyl does not support column masks")
+
+func checkNameLength(name string) error {
+	if len(name) > maxName {
+		return cql.Invalidf("A name is too long: it has %d bytes, and the limit is %d", len(name), maxName)
+	}
+	return nil
+}
+
+const nestedCellsProblem = "Non-frozen UDTs with nested non-frozen collections are not supported"
+
+func hasNestedCells(t *cql.Type) bool {
+	return t.IsMultiCell() && slices.ContainsFunc(t.Params, (*cql.Type).IsMultiCell)
+}
+
+// markKey makes the named columns the partition key or the clustering key.
+func markKey(columns map[string]*Column, names []syntax.Name, kind ColumnKind, table string) error {
+	for position, name := range names {
+		column := columns[name.Text]
+		switch {
+		case column == nil:
+			return cql.Invalidf("Unknown column '%s' referenced in PRIMARY KEY for table '%s'", name.Text, table)
+		case column.IsKey():
+			return cql.Invalidf("Duplicate column '%s' in PRIMARY KEY clause for table '%s'", name.Text, table)
+		case column.Type.IsMultiCell() && column.Type.IsCollection():
+			return cql.Invalidf("Invalid non-frozen collection type %s for PRIMARY KEY column '%s'", column.Type, name.Text)
+		case column.Type.IsMultiCell():
+			return cql.Invalidf("Invalid non-frozen user-defined type %s for PRIMARY KEY column '%s'", column.Type, name.Text)
+		case column.Type == cql.Counter:
+			return cql.Invalidf("counter type is not supported for PRIMARY KEY column '%s'", name.Text)
+		case column.Type.HasDuration():
+			return cql.Invalidf("duration type is not supported for PRIMARY KEY column '%s'", name.Text)
+		case column.Kind == Static:
+			return cql.Invalidf("Static column '%s' cannot be part of the PRIMARY KEY", name.Text)
+		}
+		column.Kind, column.Position = kind, position
+	}
+	return nil
+}
+
+// markOrder applies CLUSTERING ORDER BY, which must name the first clustering columns in their order.
+func markOrder(columns map[string]*Column, clustering []syntax.Name, order []syntax.Ordering) error {
+	var strangers []string
+	for _, ordering := range order {
+		if column := columns[ordering.Column.Text]; column == nil || column.Kind != Clustering {
+			strangers = append(strangers, ordering.Column.Text)
+		}
+	}
+	if len(strangers) > 0 {
+		return cql.Invalidf("Only clustering key columns can be defined in CLUSTERING ORDER directive: %s are not clustering columns",
+			bracket(strangers))
+	}
+	for i, ordering := range order {
+		switch due := clustering[i].Text; {
+		case ordering.Column.Text == due:
+			columns[due].Descending = ordering.Descending
+		case slices.ContainsFunc(order, func(o syntax.Ordering) bool { return o.Column.Text == due }):
+			return cql.Invalidf("The order of columns in the CLUSTERING ORDER directive must match that of the clustering columns "+
+				"(%s must appear before %s)", due, ordering.Column.Text)
+		default:
+			return cql.Invalidf("Missing CLUSTERING ORDER for column %s", due)
+		}
+	}
+	return nil
+}
+
+// numberColumns gives out IDs. Regular columns come first, so that in a full row each one's cell is at the index of its ID.
+func numberColumns(columns []*Column) {
+	slices.SortFunc(columns, func(a, b *Column) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
+	for i, column := range columns {
+		if !column.IsKey() {
+			column.ID = mutation.ColumnID(i)
+		}
+	}
+}
+
+// values returns the static and regular columns.
+func (t *Table) values() []*Column { return t.Columns[len(t.PartitionKey)+len(t.Clustering):] }
+
+func (t *Table) checkCounters() error {
+	switch {
+	case !t.IsCounter:
+		return nil
+	case slices.ContainsFunc(t.values(), func(c *Column) bool { return !isCounter(c) }):
+		return cql.Invalidf("Cannot mix counter and non counter columns in the same table")
+	case t.Options.DefaultTTL > 0:
+		return cql.Invalidf("Cannot set default_time_to_live on a table with counters")
+	}
+	return nil
+}
+
+func (t *Table) checkStatic() error {
+	if t.HasStatic && len(t.Clustering) == 0 {
+		return cql.Invalidf("Static columns are only useful (and thus allowed) if the table has at least one clustering column")
+	}
+	return nil
+}
+
+func (t *Table) checkName() error {
+	switch {
+	case !isPlainName(t.Name):
+		return configErrorf("%s: Table name must not be empty or not contain non-alphanumeric-underscore characters (got %q)", t, t.Name)
+	case len(t.Name) > maxTableName:
+		return configErrorf("%s: Table name must not be more than %d characters long (got %d characters)", t, maxTableName, len(t.Name))
+	}
+	return nil
+}

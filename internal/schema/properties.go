@@ -1,0 +1,121 @@
+package schema
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+)
+
+func syntaxErrorf(format string, args ...any) error {
+	return cql.Errorf(cql.SyntaxError, format, args...)
+}
+
+func configErrorf(format string, args ...any) error {
+	return cql.Errorf(cql.ConfigError, format, args...)
+}
+
+// properties are the values of a WITH clause, by name.
+type properties map[string]syntax.Expr
+
+func readProperties(options []syntax.Option, isKnown func(name string) bool) (properties, error) {
+	given := make(properties, len(options))
+	for _, option := range options {
+		name := option.Name.Text
+		if !isKnown(name) {
+			return nil, syntaxErrorf("Unknown property '%s'", name)
+		}
+		if given.has(name) {
+			return nil, syntaxErrorf("Multiple definitions for property '%s'", name)
+		}
+		given[name] = option.Value
+	}
+	return given, nil
+}
+
+func (p properties) has(name string) bool { return p[name] != nil }
+
+// read stores the named property, if it was given, in a *string, *bool, *int32, *float64 or *map[string]string.
+// As in Cassandra only a constant's text matters, so 5 and '5' are alike.
+func (p properties) read(name string, target any) (err error) {
+	if !p.has(name) {
+		return nil
+	}
+	if target, ok := target.(*map[string]string); ok {
+		*target, err = readMap(name, p[name])
+		return err
+	}
+	text, ok := constantText(p[name])
+	if !ok {
+		return syntaxErrorf("Invalid value for property '%s'. It should be a string", name)
+	}
+	switch target := target.(type) {
+	case *string:
+		*target = text
+	case *bool:
+		*target, err = readBool(name, text)
+	case *int32:
+		if *target, ok = parseInt32(text); !ok {
+			return syntaxErrorf("Invalid integer value %s for '%s'", text, name)
+		}
+	case *float64:
+		if *target, err = strconv.ParseFloat(text, 64); err != nil {
+			return syntaxErrorf("Invalid double value %s for '%s'", text, name)
+		}
+	}
+	return err
+}
+
+func readBool(name, text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "1", "true", "yes":
+		return true, nil
+	case "0", "false", "no":
+		return false, nil
+	}
+	return false, syntaxErrorf("Invalid boolean value %s for '%s'. Positive values can be '1', 'true' or 'yes'. "+
+		"Negative values can be '0', 'false' or 'no'.", text, name)
+}
+
+func readMap(name string, value syntax.Expr) (map[string]string, error) {
+	literal, ok := value.(*syntax.MapLiteral)
+	if !ok {
+		return nil, syntaxErrorf("Invalid value for property '%s'. It should be a map.", name)
+	}
+	entries := make(map[string]string, len(literal.Keys))
+	for i := range literal.Keys {
+		key, ok := constantText(literal.Keys[i])
+		if !ok {
+			return nil, syntaxErrorf("Invalid property name in '%s': it must be a constant", name)
+		}
+		if _, repeated := entries[key]; repeated {
+			return nil, syntaxErrorf("Multiple definition for property %s", key)
+		}
+		if entries[key], ok = constantText(literal.Values[i]); !ok {
+			return nil, syntaxErrorf("Invalid property value for property: %s; it must be a constant", key)
+		}
+	}
+	return entries, nil
+}
+
+func constantText(value syntax.Expr) (string, bool) {
+	literal, ok := value.(*syntax.Literal)
+	if !ok || literal.Kind == cql.NullLiteral {
+		return "", false
+	}
+	return literal.Text, true
+}
+
+func parseInt32(text string) (int32, bool) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	return int32(n), err == nil
+}
+
+// qualifyClass returns a Java class's full name, where one without a dot is in the given package.
+func qualifyClass(class, javaPackage string) string {
+	if strings.Contains(class, ".") {
+		return class
+	}
+	return javaPackage + class
+}
