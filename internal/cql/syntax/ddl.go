@@ -40,7 +40,7 @@ type ColumnDef struct {
 	Mask *Call
 }
 
-// PrimaryKey is a PRIMARY KEY clause, or the words after one column.
+// PrimaryKey is a PRIMARY KEY clause, or the whole definition of a column that ends in those words.
 type PrimaryKey struct {
 	Span
 	Partition, Clustering []Name

@@ -30,7 +30,7 @@ func (p *parser) createTable(start int) Statement {
 		}
 		column := p.columnDef()
 		stmt.Columns = append(stmt.Columns, column)
-		if keyStart = p.tok.Start; p.acceptPhrase("PRIMARY", "KEY") {
+		if p.acceptPhrase("PRIMARY", "KEY") {
 			stmt.Keys = append(stmt.Keys, PrimaryKey{Span: p.span(keyStart), Partition: []Name{column.Name}})
 		}
 	})
