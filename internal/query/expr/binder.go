@@ -17,6 +17,8 @@ type Binder struct {
 	// selection is set while selectors are bound, and gathers what they need.
 	selection   *Selection
 	inAggregate bool
+	// inflations counts the enclosing calls that multiply the size of their argument.
+	inflations int
 
 	// Each overload tries every argument, so nested calls would cost exponential time without these.
 	resolutions map[resolutionKey]resolution

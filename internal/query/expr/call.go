@@ -9,6 +9,9 @@ import (
 	"github.com/sibyldb/sibyl/internal/query/function"
 )
 
+// maxInflations bounds the nesting of calls such as to_json, which can double a value each time.
+const maxInflations = 8
+
 // call applies a scalar function, an operator or a cast.
 type call struct {
 	f    *function.Function
@@ -152,6 +155,13 @@ func (b *Binder) bindTermCall(e syntax.Expr, r receiver) (Expr, error) {
 }
 
 func (b *Binder) bindScalar(e syntax.Expr, f *function.Function) (Expr, error) {
+	if f.Inflates {
+		b.inflations++
+		defer func() { b.inflations-- }()
+		if b.inflations > maxInflations {
+			return nil, cql.Invalidf("Calls to %s are nested more than %d deep", f, maxInflations)
+		}
+	}
 	args, err := b.bindArguments(e, f)
 	if err != nil {
 		return nil, err

@@ -50,10 +50,14 @@ func (b *Binder) GroupKey(e syntax.Expr) (Expr, *schema.Column, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(b.selection.Reads) != 1 {
+	switch s := b.selection; {
+	case len(s.aggregates) > 0:
+		return nil, nil, cql.Invalidf("Aggregate functions are not supported within the GROUP BY clause, got: %s", s.aggregates[0].f)
+	case len(s.Reads) == 0:
+		return nil, nil, cql.Invalidf("GROUP BY functions must have one clustering column name as parameter")
+	case len(s.Reads) > 1:
 		return nil, nil, cql.Invalidf("GROUP BY functions accept only one clustering column as parameter, got: %s", b.text(e))
-	}
-	if !isMonotonic(key) {
+	case !isMonotonic(key):
 		return nil, nil, cql.Invalidf("Only monotonic functions are supported in the GROUP BY clause. Got: %s", b.text(e))
 	}
 	return key, b.selection.Reads[0], nil

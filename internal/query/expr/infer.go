@@ -2,7 +2,6 @@ package expr
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -107,11 +106,14 @@ func (b *Binder) inferCollection(kind cql.Kind, guess bool, params ...[]syntax.E
 		var common *cql.Type
 		for _, element := range elements {
 			t, err := b.infer(element, guess)
-			if err != nil {
+			switch {
+			case err != nil:
 				return nil, err
-			}
-			if common == nil || guess && t != nil && isWider(t, common) {
+			case t == nil:
+			case common == nil || guess && t.ReadsValuesOf(common):
 				common = t
+			case guess && function.FitOf(t, common) == function.Unfit:
+				return nil, nil
 			}
 		}
 		if common == nil {
@@ -120,13 +122,6 @@ func (b *Binder) inferCollection(kind cql.Kind, guess bool, params ...[]syntax.E
 		collection.Params = append(collection.Params, common.Freeze())
 	}
 	return collection, nil
-}
-
-// isWider reports whether t can hold the constants that suggested other.
-func isWider(t, other *cql.Type) bool {
-	order := []*cql.Type{cql.Int, cql.Bigint, cql.Varint, cql.Double, cql.Decimal}
-	i := slices.Index(order, other)
-	return i >= 0 && slices.Index(order, t) > i || t == cql.Text && other == cql.ASCII
 }
 
 func (b *Binder) inferTuple(e *syntax.TupleLiteral, guess bool) (*cql.Type, error) {

@@ -150,7 +150,8 @@ func (b *Binder) bindSelectorHint(e *syntax.TypeHint, t *cql.Type) (Expr, error)
 	if _, err := b.typeOf(e.Value); err != nil {
 		return nil, err
 	}
-	if !b.Accepts(e.Value, t) {
+	// A user type's literal words its own error, which names the field.
+	if t.Kind != cql.KindUDT && !b.Accepts(e.Value, t) {
 		return nil, b.cannotAssign(e, receiver{b.text(e), t})
 	}
 	bound, err := b.bind(e.Value, receiver{selectorName, t})

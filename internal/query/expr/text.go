@@ -111,7 +111,7 @@ func (p *printer) cast(e *syntax.Cast) {
 }
 
 func (p *printer) call(e *syntax.Call) {
-	if countsRows(e) {
+	if countsRows(e) || e.Function.Name == function.CountRows {
 		p.print("count")
 		return
 	}

@@ -37,7 +37,7 @@ func (c collections) template(build func(t *cql.Type) *Function) template {
 			return nil, err
 		}
 		if !c.include(t) {
-			return nil, call.wrongSubject("a "+c.name+" argument", t)
+			return nil, call.wrongArgument(call.Args[0], "a "+c.name+" argument")
 		}
 		return build(t), nil
 	}

@@ -42,7 +42,14 @@ func toJSON(call *Call) (*Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	return unary(t, cql.Text, func(value []byte) []byte { return t.AppendJSON(nil, value) }).takingNull(), nil
+	f := unary(t, cql.Text, func(value []byte) []byte {
+		if isAbsent(t, value) {
+			value = nil
+		}
+		return t.AppendJSON(nil, value)
+	})
+	f.Inflates = true
+	return f.takingNull(), nil
 }
 
 func fromJSON(call *Call) (*Function, error) {

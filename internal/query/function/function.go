@@ -18,10 +18,8 @@ import (
 // Keyspace is where the native functions live.
 const Keyspace = "system"
 
-// maxResultSize stops nested calls that each double their argument, as to_json can.
+// maxResultSize bounds what one call may return.
 const maxResultSize = 64 << 20
-
-var errResultTooLarge = fmt.Errorf("the result is larger than %d bytes", maxResultSize)
 
 // Function is one overload of a scalar function or an aggregate.
 type Function struct {
@@ -32,6 +30,8 @@ type Function struct {
 	Monotonic bool
 	// Adapts is set where Result is simply the type that the call asked for.
 	Adapts bool
+	// Inflates is set where the result can be a multiple of the argument in size, so that nesting is exponential.
+	Inflates bool
 	// NewAggregate is nil for a scalar function.
 	NewAggregate func() Aggregate
 
@@ -83,7 +83,7 @@ func (f *Function) Call(now time.Time, args [][]byte) ([]byte, error) {
 	}
 	result, err := f.run(args)
 	if len(result) > maxResultSize {
-		err = errResultTooLarge
+		err = fmt.Errorf("the result is larger than %d bytes", maxResultSize)
 	}
 	if err != nil {
 		return nil, f.Failure(err)

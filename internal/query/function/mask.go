@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/sha3"
 	"crypto/sha512"
+	"errors"
 	"hash"
 	"slices"
 	"strings"
@@ -21,9 +22,7 @@ func (l *library) addMasks() {
 	l.templates["mask_default"] = mask("any", 1, 1, func(t *cql.Type, _ int) *Function {
 		return scalar(t, func([][]byte) ([]byte, error) { return maskedValue(t) }, t)
 	})
-	l.templates["mask_replace"] = mask("any, same", 2, 2, func(t *cql.Type, _ int) *Function {
-		return scalar(t, func(args [][]byte) ([]byte, error) { return args[1], nil }, t, t)
-	})
+	l.templates["mask_replace"] = maskReplace
 	l.templates["mask_hash"] = mask("any, [text]", 1, 2, func(t *cql.Type, count int) *Function {
 		return scalar(cql.Blob, maskHash, []*cql.Type{t, cql.Text}[:count]...)
 	})
@@ -34,12 +33,20 @@ func (l *library) addMasks() {
 // mask returns the template for a function that masks a value of any type.
 func mask(params string, least, most int, build func(t *cql.Type, count int) *Function) template {
 	return func(call *Call) (*Function, error) {
-		t, err := call.subject(params, least, most, call.Receiver)
+		t, err := call.subject(params, least, most, nil)
 		if err != nil {
 			return nil, err
 		}
 		return build(t, len(call.Args)).takingNull(), nil
 	}
+}
+
+func maskReplace(call *Call) (*Function, error) {
+	t, err := call.subject("any, same", 2, 2, call.Receiver)
+	if err != nil {
+		return nil, err
+	}
+	return scalar(t, func(args [][]byte) ([]byte, error) { return args[1], nil }, t, t).takingNull(), nil
 }
 
 // maskedValue returns the fixed value that stands in for any other of its type.
@@ -74,8 +81,8 @@ func maskedValue(t *cql.Type) ([]byte, error) {
 }
 
 func maskedParts(t *cql.Type) ([]byte, error) {
-	// partOverhead is roughly the memory that a part takes besides its bytes.
-	const partOverhead = 24
+	// A short type can describe a vast value. Each part takes about partOverhead bytes of memory besides its own.
+	const maxSize, partOverhead = 1 << 20, 24
 	repeats := max(t.Dimension, 1)
 	parts, size := make([][]byte, len(t.Params)), 0
 	for i, param := range t.Params {
@@ -83,8 +90,8 @@ func maskedParts(t *cql.Type) ([]byte, error) {
 		if parts[i], err = maskedValue(param); err != nil {
 			return nil, err
 		}
-		if size += len(parts[i]) + partOverhead; size > maxResultSize/repeats {
-			return nil, errResultTooLarge
+		if size += len(parts[i]) + partOverhead; size > maxSize/repeats {
+			return nil, errors.New("the default value of the type is too large")
 		}
 	}
 	return t.Join(slices.Repeat(parts, repeats)), nil
@@ -145,18 +152,21 @@ func maskPart(inner bool) template {
 			return nil, err
 		}
 		if t != cql.Text && t != cql.ASCII {
-			return nil, call.wrongSubject("an argument of type [text|varchar|ascii]", t)
+			return nil, call.wrongArgument(call.Args[0], "an argument of type [text|varchar|ascii]")
 		}
 		name := call.Name
 		run := func(args [][]byte) ([]byte, error) {
 			padding := []byte("*")
-			if len(args) > 3 && len(args[3]) > 0 {
+			if len(args) > 3 && args[3] != nil {
 				padding = args[3]
 			}
 			if count := utf8.RuneCount(padding); count != 1 {
 				return nil, cql.Invalidf("The padding argument for function %s.%s should be single-character, but '%s' has %d characters.", Keyspace, name, padding, count)
 			}
-			return t.Canonical(pad(args[0], cql.DecodeInt(args[1]), cql.DecodeInt(args[2]), padding, inner))
+			if t == cql.ASCII && len(padding) > 1 {
+				padding = []byte("?")
+			}
+			return pad(args[0], cql.DecodeInt(args[1]), cql.DecodeInt(args[2]), padding, inner), nil
 		}
 		return scalar(t, run, []*cql.Type{t, cql.Int, cql.Int, cql.Text}[:len(call.Args)]...).takingNull(), nil
 	}

@@ -36,7 +36,7 @@ func (l *library) addOperators() {
 				l.add(Operator(symbol), arithmetic(symbol, left, right))
 			}
 		}
-		l.add(Negate, unary(left, promote(left, left), func(value []byte) []byte { return negate(left, value) }))
+		l.add(Negate, unary(left, left, func(value []byte) []byte { return negate(left, value) }))
 	}
 	l.add(Operator('+'), move(cql.Timestamp, 1), move(cql.Date, 1),
 		scalar(cql.ASCII, concatenate, cql.ASCII, cql.ASCII), scalar(cql.Text, concatenate, cql.ASCII, cql.Text),

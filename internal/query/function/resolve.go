@@ -97,16 +97,18 @@ func (c *Call) check(f *Function) (*Function, error) {
 }
 
 func (c *Call) choose(overloads []*Function) (*Function, error) {
-	var possible signatures
+	var exact, possible signatures
 	for _, f := range overloads {
 		switch c.fit(f) {
 		case Exact:
-			return f, nil
+			exact = append(exact, f)
 		case Weak:
 			possible = append(possible, f)
 		}
 	}
 	switch symbol := operatorSymbol(c.Name); {
+	case len(exact) > 0:
+		return slices.MaxFunc(exact, func(f, g *Function) int { return c.preference(f) - c.preference(g) }), nil
 	case len(possible) == 1:
 		return possible[0], nil
 	case symbol != 0 && len(c.Args) == 2:
@@ -117,6 +119,20 @@ func (c *Call) choose(overloads []*Function) (*Function, error) {
 		return nil, mismatchf("Ambiguous negation: use type casts to disambiguate")
 	}
 	return nil, mismatchf("Ambiguous call to function %s (can be matched by following signatures: %s): use type casts to disambiguate", c, possible)
+}
+
+// preference ranks overloads that all fit exactly, as they do when an argument such as 1000 * 60 can take
+// any type. Cassandra takes an arbitrary one, and can overflow a smallint on the way to an int.
+func (c *Call) preference(f *Function) (score int) {
+	for i, param := range f.Params {
+		switch param {
+		case c.Receiver:
+			score += 2
+		case c.Args[i].Type():
+			score++
+		}
+	}
+	return score
 }
 
 // chooseOperator breaks a tie in favour of computing in the receiver's own type.
@@ -157,9 +173,9 @@ func (c *Call) subject(params string, least, most int, fallback *cql.Type) (*cql
 	return fallback, nil
 }
 
-// wrongSubject returns the error for a first argument of type t where the template wanted something else.
-func (c *Call) wrongSubject(wanted string, t *cql.Type) error {
-	return mismatchf("Function %s.%s requires %s, but found argument %s of type %s", Keyspace, c.Name, wanted, c.Args[0], t)
+// wrongArgument returns the error for an argument whose type a template cannot take.
+func (c *Call) wrongArgument(arg Argument, wanted string) error {
+	return mismatchf("Function %s.%s requires %s, but found argument %s of type %s", Keyspace, c.Name, wanted, arg, arg.Type())
 }
 
 type signatures []*Function

@@ -42,6 +42,8 @@ func vectorType(call *Call) (*cql.Type, error) {
 	dimension := 0
 	for _, arg := range call.Args {
 		switch n := arg.Dimension(); {
+		case n == 0 && arg.Type() != nil:
+			return nil, call.wrongArgument(arg, "a float vector argument")
 		case n > 0 && dimension > 0 && n != dimension:
 			return nil, mismatchf("All arguments must have the same vector dimensions")
 		case n > 0:
@@ -49,7 +51,7 @@ func vectorType(call *Call) (*cql.Type, error) {
 		}
 	}
 	if dimension == 0 {
-		return nil, mismatchf("Cannot infer type of argument %s in call to function %s.%s, which requires a float vector argument: use type casts to disambiguate", call.Args[0], Keyspace, call.Name)
+		return nil, mismatchf("Cannot infer type of argument %s in call to function %s.%s: use type casts to disambiguate", call.Args[0], Keyspace, call.Name)
 	}
 	return cql.VectorOf(cql.Float, dimension), nil
 }
