@@ -15,7 +15,8 @@ func errNumberTooLong() error {
 }
 
 // Canonical checks a value from a client, and returns it with every set and map
-// in it sorted and free of duplicates. A value that is already so is returned itself.
+// in it sorted and free of duplicates. A value that is already so is returned itself,
+// as are null and Unset. The other methods of Type expect values that have passed here.
 //
 // As in Cassandra, a list may hold nulls, which IN needs; a set or map may not.
 func (t *Type) Canonical(value []byte) ([]byte, error) {
@@ -24,8 +25,8 @@ func (t *Type) Canonical(value []byte) ([]byte, error) {
 }
 
 func (t *Type) canonical(value []byte) (result []byte, changed bool, err error) {
-	if value == nil {
-		return nil, false, nil
+	if value == nil || IsUnset(value) {
+		return value, false, nil
 	}
 	if t.IsNative() {
 		if err := t.validateNative(value); err != nil {

@@ -17,17 +17,25 @@ const (
 	nanosPerDay   = secondsPerDay * int64(time.Second)
 )
 
-const datePattern = `([+-]?\d{1,9})-(\d\d)-(\d\d)`
+// A date alone must be written in full. Before a time, its numbers may have any width.
+const (
+	datePattern = `(-?\d{4}|[+-]\d{5,9})-(\d\d)-(\d\d)`
+	zonePattern = `( ?[Z+-].*| [A-Z].*|z)?`
+)
 
 var (
-	dateForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + datePattern + `$`) })
-	timeForm = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^\s*(\d+):(\d+):(\d+)(?:\.(\d{1,9}))?\s*$`)
-	})
-	timestampForm = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^` + datePattern + `(?:[T ](\d\d):(\d\d)(?::(\d\d))?(?:\.(\d{0,9}))?)?(?: ?([A-Z+-].*))?$`)
-	})
+	dateForm     = lazyPattern(datePattern)
+	timeForm     = lazyPattern(`\s*(\d+):(\d+):(\d+)(?:\.(\d{1,9}))?\s*`)
+	midnightForm = lazyPattern(datePattern + `()()()()` + zonePattern)
+	dateTimeForm = lazyPattern(`([+-]?\d{1,9})-(\d+)-(\d+)[T ](\d+):(\d+)(?::(\d+)(?:\.(\d{0,9}))?)?` + zonePattern)
 )
+
+// lazyPattern returns a function that matches a whole text and gives its groups, or nil.
+// The pattern is compiled on first use, to keep it out of the server's start.
+func lazyPattern(pattern string) func(text string) []string {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + pattern + `$`) })
+	return func(text string) []string { return compiled().FindStringSubmatch(text) }
+}
 
 // number reads digits that a pattern has matched. None give 0, and too many the greatest int.
 func number(digits string) int {
@@ -51,12 +59,12 @@ func parseDate(text string) ([]byte, error) {
 		}
 		return encodeInt(days, 4), nil
 	}
-	if groups := dateForm().FindStringSubmatch(text); groups != nil {
+	if groups := dateForm(text); groups != nil {
 		date := time.Date(number(groups[1]), time.Month(number(groups[2])), number(groups[3]), 0, 0, 0, 0, time.UTC)
 		days := date.Unix()/secondsPerDay + epochDay
 		switch {
 		case string(appendDate(nil, date.Year(), date)) != text:
-			// The day does not exist, or the year is not written as ISO 8601 has it.
+			// The day does not exist.
 		case days < 0:
 			return nil, Invalidf("Input date %s is less than min supported date -5877641-06-23", text)
 		case days > math.MaxUint32:
@@ -77,8 +85,9 @@ func parseTime(text string) ([]byte, error) {
 		}
 		return EncodeInt64(nanos), nil
 	}
-	if groups := timeForm().FindStringSubmatch(text); groups != nil {
-		if hour, minute, second := number(groups[1]), number(groups[2]), number(groups[3]); hour < 24 && minute < 60 && second < 60 {
+	if groups := timeForm(text); groups != nil {
+		hour, minute, second := number(groups[1]), number(groups[2]), number(groups[3])
+		if hour < 24 && minute < 60 && second < 60 {
 			return EncodeInt64(time.Date(1970, 1, 1, hour, minute, second, fractionNanos(groups[4]), time.UTC).UnixNano()), nil
 		}
 	}
@@ -106,14 +115,17 @@ func parseTimestamp(text string) ([]byte, error) {
 }
 
 func parseInstant(text string) (time.Time, bool) {
-	groups := timestampForm().FindStringSubmatch(text)
+	groups := dateTimeForm(text)
+	if groups == nil {
+		groups = midnightForm(text)
+	}
 	if groups == nil {
 		return time.Time{}, false
 	}
 	year, month, day := number(groups[1]), number(groups[2]), number(groups[3])
 	hour, minute, second, nanos := number(groups[4]), number(groups[5]), number(groups[6]), fractionNanos(groups[7])
-	zone := parseZone(groups[8])
-	isEndOfDay := hour == 24 && minute+second+nanos == 0
+	zone := parseZone(strings.TrimPrefix(groups[8], " "))
+	isEndOfDay := hour == 24 && minute|second|nanos == 0
 	if zone == nil || month < 1 || month > 12 || day < 1 || day > 31 || hour > 23 && !isEndOfDay || minute > 59 || second > 59 {
 		return time.Time{}, false
 	}

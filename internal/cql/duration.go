@@ -136,6 +136,9 @@ func fromISODuration(text string) string {
 }
 
 func parseDuration(text string) ([]byte, error) {
+	if text == "" {
+		return Interval{}.Encode(), nil // This is how JSON shows zero.
+	}
 	unsigned, negative := strings.CutPrefix(text, "-")
 	var counts intervalCounts
 	rest, last := fromISODuration(unsigned), -1

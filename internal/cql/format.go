@@ -56,7 +56,7 @@ func (t *Type) appendNativeLiteral(dst, value []byte) []byte {
 		return fmt.Appendf(dst, "blob_as_%s(0x)", t)
 	case t.Kind == KindTimestamp && time.UnixMilli(DecodeInt(value)).UTC().Year() < 1:
 		return appendInteger(dst, value) // Its text would lack the era.
-	case t.AcceptsLiteral(StringLiteral) && t.Kind != KindDuration:
+	case t.AcceptsLiteral(StringLiteral):
 		return append(t.appendText(append(dst, '\''), value), '\'')
 	}
 	if text := t.appendText(dst, value); len(text) > len(dst) {

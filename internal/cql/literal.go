@@ -48,7 +48,7 @@ func (t *Type) AcceptsLiteral(kind LiteralKind) bool {
 	case KindBlob:
 		return kind == HexLiteral
 	case KindDuration:
-		return kind == DurationLiteral || kind == IntegerLiteral || kind == StringLiteral
+		return kind == DurationLiteral
 	}
 	return false
 }
@@ -67,7 +67,8 @@ func (t *Type) ParseLiteral(kind LiteralKind, text string) ([]byte, error) {
 
 // parseText reads a native value from the text of a constant or of a JSON string.
 func (t *Type) parseText(text string) ([]byte, error) {
-	if text == "" && t.Kind != KindBoolean && t.validateNative(nil) == nil {
+	// No text is the empty value, where there is one; but it is false, and no varint at all.
+	if text == "" && t != Boolean && t != Varint && t.validateNative(nil) == nil {
 		return []byte{}, nil
 	}
 	value, err := t.parseUnchecked(text)

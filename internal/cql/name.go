@@ -1,20 +1,23 @@
 package cql
 
-import "strings"
+import (
+	"strings"
+	"sync"
+)
 
-var reserved = func() map[string]bool {
+var reserved = sync.OnceValue(func() map[string]bool {
 	words := map[string]bool{}
 	for word := range strings.FieldsSeq(`add allow alter and apply asc authorize batch begin by columnfamily create
-		delete desc describe drop entries execute from full grant if in index infinity insert into is keyspace limit
-		materialized modify nan norecursive not null of on or order primary rename revoke schema select set table
-		to token truncate unlogged update use using view where with`) {
+		delete desc describe drop entries execute false from full grant if in index infinity insert into is keyspace
+		limit materialized modify nan norecursive not null of on or order primary rename revoke schema select set
+		table to token true truncate unlogged update use using view where with`) {
 		words[word] = true
 	}
 	return words
-}()
+})
 
 // IsReserved reports whether a lower-case word needs quotes to be a name.
-func IsReserved(word string) bool { return reserved[word] }
+func IsReserved(word string) bool { return reserved()[word] }
 
 // QuoteName returns name as it must be written in a statement.
 func QuoteName(name string) string {

@@ -26,7 +26,8 @@ func (t *Type) Split(value []byte) ([][]byte, error) {
 	return parts, nil
 }
 
-// Join is the reverse of Split. It does not sort.
+// Join is the reverse of Split. It neither sorts nor checks: a vector's parts
+// must not be null, nor empty if their type has a fixed size.
 func (t *Type) Join(parts [][]byte) []byte {
 	size := lengthSize
 	for _, part := range parts {

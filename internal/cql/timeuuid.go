@@ -36,7 +36,9 @@ func NewTimeUUID(now time.Time) []byte {
 func MinTimeUUID(millis int64) []byte { return encodeTimeUUID(ticksAt(millis), tailSigns) }
 
 // MaxTimeUUID returns the greatest timeuuid in a millisecond of Unix time.
-func MaxTimeUUID(millis int64) []byte { return encodeTimeUUID(ticksAt(millis+1)-1, ^uint64(tailSigns)) }
+func MaxTimeUUID(millis int64) []byte {
+	return encodeTimeUUID(ticksAt(millis)+ticksPerMilli-1, ^uint64(tailSigns))
+}
 
 // TimeUUIDMillis returns the Unix time of a timeuuid in milliseconds, or 0 for the empty value.
 func TimeUUIDMillis(value []byte) int64 {
@@ -46,7 +48,11 @@ func TimeUUIDMillis(value []byte) int64 {
 	return int64(uuidTicks(value)/ticksPerMilli) - unixEpochMillis
 }
 
-func ticksAt(millis int64) int64 { return (millis + unixEpochMillis) * ticksPerMilli }
+// ticksAt stops at the years 1582 and 5236, so that a bound beyond them does not wrap around.
+func ticksAt(millis int64) int64 {
+	const lastMillis = 1<<60/ticksPerMilli - 1 - unixEpochMillis
+	return (min(max(millis, -unixEpochMillis), lastMillis) + unixEpochMillis) * ticksPerMilli
+}
 
 func encodeTimeUUID(ticks int64, tail uint64) []byte {
 	value := binary.BigEndian.AppendUint32(make([]byte, 0, uuidSize), uint32(ticks))
