@@ -22,10 +22,10 @@ func (e *edit) alterTable(stmt *syntax.AlterTable) error {
 		return unless(stmt.IfExists, missingObject(syntax.TableObject, keyspace, stmt.Name.Name))
 	}
 	draft := &tableDraft{
-		table: table, lenient: stmt.Lenient, nextID: table.nextColumnID(),
+		table: table, types: keyspace.resolver(), lenient: stmt.Lenient, nextID: table.nextColumnID(),
 		columns: maps.Clone(table.byName), dropped: columnsByName(table.Dropped), options: table.Options,
 	}
-	if err := draft.alter(&stmt.Alteration, keyspace, e.Timestamp); err != nil || !draft.changed() {
+	if err := draft.alter(&stmt.Alteration, e.Timestamp); err != nil || !draft.changed() {
 		return err
 	}
 	altered := draft.finish()
@@ -39,6 +39,7 @@ func (e *edit) alterTable(stmt *syntax.AlterTable) error {
 // tableDraft holds the parts of a table while they are altered. The columns in its maps are replaced, never changed.
 type tableDraft struct {
 	table *Table
+	types *resolver
 	// lenient is the action's IF EXISTS or IF NOT EXISTS.
 	lenient          bool
 	columns, dropped map[string]*Column
@@ -46,10 +47,10 @@ type tableDraft struct {
 	nextID           mutation.ColumnID
 }
 
-func (d *tableDraft) alter(stmt *syntax.Alteration, keyspace *Keyspace, now mutation.Timestamp) error {
+func (d *tableDraft) alter(stmt *syntax.Alteration, now mutation.Timestamp) error {
 	switch stmt.Action {
 	case syntax.AddColumns:
-		return each(stmt.Columns, func(column syntax.ColumnDef) error { return d.add(column, keyspace) })
+		return each(stmt.Columns, d.add)
 	case syntax.DropColumns:
 		return d.dropAll(stmt, now)
 	case syntax.RenameColumns:
@@ -83,8 +84,8 @@ func (d *tableDraft) finish() *Table {
 	return next.withColumns(slices.Collect(maps.Values(d.columns)))
 }
 
-func (d *tableDraft) add(definition syntax.ColumnDef, keyspace *Keyspace) error {
-	column, err := keyspace.newColumn(definition)
+func (d *tableDraft) add(definition syntax.ColumnDef) error {
+	column, err := d.types.column(definition)
 	switch {
 	case err != nil:
 		return err

@@ -113,13 +113,9 @@ func (e *edit) modifiable(name string) (*Keyspace, error) {
 
 // home returns the keyspace in which to create the named object.
 func (e *edit) home(name syntax.QualifiedName) (*Keyspace, error) {
-	keyspaceName, err := keyspaceOf(name, e.Keyspace)
-	if err != nil {
-		return nil, err
-	}
-	keyspace, err := e.modifiable(keyspaceName)
-	if keyspace == nil && err == nil {
-		return nil, missingKeyspace(keyspaceName)
+	keyspace, err := e.searched(name)
+	if err == nil && e.catalog.Keyspace(keyspace.Name) == nil {
+		return nil, missingKeyspace(keyspace.Name)
 	}
 	return keyspace, err
 }

@@ -21,8 +21,9 @@ func (e *edit) createType(stmt *syntax.CreateType) error {
 		return err
 	}
 	t := &cql.Type{Kind: cql.KindUDT, Keyspace: keyspace.Name, Name: name}
+	types := keyspace.resolver()
 	for _, field := range stmt.Fields {
-		fieldType, err := keyspace.resolveField(field)
+		fieldType, err := types.field(field)
 		if err != nil {
 			return err
 		}
@@ -40,8 +41,9 @@ func (e *edit) createType(stmt *syntax.CreateType) error {
 	return nil
 }
 
-func (k *Keyspace) resolveField(field syntax.ColumnDef) (*cql.Type, error) {
-	t, err := k.resolve(field.Type)
+// field returns the type of a user type's field.
+func (r *resolver) field(field syntax.ColumnDef) (*cql.Type, error) {
+	t, err := r.resolve(field.Type)
 	switch {
 	case err != nil:
 		return nil, err
@@ -97,7 +99,7 @@ func (e *edit) alterType(stmt *syntax.AlterType) error {
 
 func (k *Keyspace) addField(t *cql.Type, field syntax.ColumnDef, ifNotExists bool) error {
 	name := field.Name.Text
-	fieldType, err := k.resolveField(field)
+	fieldType, err := k.resolver().field(field)
 	if err != nil {
 		return err
 	}

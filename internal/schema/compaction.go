@@ -34,8 +34,8 @@ func (r rules) check(given map[string]string) error {
 	return nil
 }
 
-// compaction checks the option as Cassandra would, so that a schema made here also loads there.
-func compaction(option string, given map[string]string) (map[string]string, error) {
+// normalCompaction checks the option as Cassandra would, so that a schema made here also loads there.
+func normalCompaction(option string, given map[string]string) (map[string]string, error) {
 	class, ok := given["class"]
 	if !ok {
 		return nil, configErrorf("Missing sub-option 'class' for the '%s' option", option)
@@ -65,19 +65,19 @@ func compaction(option string, given map[string]string) (map[string]string, erro
 // compactionRules returns the rules of a strategy, or nil if there is none of that name.
 func compactionRules(class string) rules {
 	known := rules{
-		"class":                          anything,
-		"enabled":                        boolean,
-		"log_all":                        boolean,
-		"only_purge_repaired_tombstones": anything,
-		"provide_overlapping_tombstones": tombstoneOption,
+		"class":                          acceptAny,
+		"enabled":                        checkBoolean,
+		"log_all":                        checkBoolean,
+		"only_purge_repaired_tombstones": acceptAny,
+		"provide_overlapping_tombstones": checkTombstoneOption,
 		"tombstone_compaction_interval":  atLeast(0, "%s must be greater than 0, but was %d"),
-		"tombstone_threshold":            tombstoneThreshold,
-		"unchecked_tombstone_compaction": uncheckedTombstones,
+		"tombstone_threshold":            checkTombstoneThreshold,
+		"unchecked_tombstone_compaction": checkQuotedBoolean,
 	}
 	notNegative := atLeast(0, "%s must not be negative, but was %d")
 	if class != unifiedCompaction {
-		known["min_threshold"], known["max_threshold"] = threshold, threshold
-		known["bucket_low"], known["bucket_high"] = float, float
+		known["min_threshold"], known["max_threshold"] = checkThreshold, checkThreshold
+		known["bucket_low"], known["bucket_high"] = checkFloat, checkFloat
 		known["min_sstable_size"] = atLeast(0, "%s must be non negative: %d")
 	}
 	switch class {
@@ -85,22 +85,22 @@ func compactionRules(class string) rules {
 	case leveledCompaction:
 		positive := atLeast(1, "%s must be larger than 0, but was %d")
 		known["sstable_size_in_mb"], known["fanout_size"] = positive, positive
-		known["single_sstable_uplevel"] = anything
+		known["single_sstable_uplevel"] = acceptAny
 	case timeWindowCompaction:
 		known["compaction_window_unit"] = oneOf("MINUTES", "HOURS", "DAYS")
 		known["compaction_window_size"] = atLeast(1, "%[2]d must be greater than 1 for %[1]s")
 		known["timestamp_resolution"] = oneOf("SECONDS", "MILLISECONDS", "MICROSECONDS", "NANOSECONDS")
 		known["expired_sstable_check_frequency_seconds"] = notNegative
-		known["unsafe_aggressive_sstable_expiration"] = neverTrue
+		known["unsafe_aggressive_sstable_expiration"] = checkFalse
 	case unifiedCompaction:
-		known["scaling_parameters"] = scalingParameters
+		known["scaling_parameters"] = checkScalingParameters
 		known["base_shard_count"] = atLeast(1, "Invalid configuration, %s should be positive: %d")
-		known["target_sstable_size"], known["min_sstable_size"], known["flush_size_override"] = byteSize, byteSize, byteSize
+		known["target_sstable_size"], known["min_sstable_size"], known["flush_size_override"] = checkByteSize, checkByteSize, checkByteSize
 		known["max_sstables_to_compact"] = atLeast(math.MinInt32, "%s is out of range: %d")
 		known["expired_sstable_check_frequency_seconds"] = atLeast(1, "Invalid configuration, %s should be positive: %d")
-		known["unsafe_aggressive_sstable_expiration"] = boolean
-		known["overlap_inclusion_method"] = overlapMethod
-		known["sstable_growth"] = growth
+		known["unsafe_aggressive_sstable_expiration"] = checkBoolean
+		known["overlap_inclusion_method"] = checkOverlapMethod
+		known["sstable_growth"] = checkGrowth
 	default:
 		return nil
 	}
@@ -142,31 +142,31 @@ func checkUnifiedSizes(options map[string]string) error {
 	return nil
 }
 
-func anything(_, _ string) error { return nil }
+func acceptAny(_, _ string) error { return nil }
 
 func isBoolean(value string) bool {
 	return strings.EqualFold(value, "true") || strings.EqualFold(value, "false")
 }
 
-func boolean(name, value string) error {
+func checkBoolean(name, value string) error {
 	if !isBoolean(value) {
 		return configErrorf("%s should either be 'true' or 'false', not %s", name, value)
 	}
 	return nil
 }
 
-func uncheckedTombstones(name, value string) error {
+func checkQuotedBoolean(name, value string) error {
 	if !isBoolean(value) {
 		return configErrorf("'%s' should be either 'true' or 'false', not '%s'", name, value)
 	}
 	return nil
 }
 
-func neverTrue(name, value string) error {
+func checkFalse(name, value string) error {
 	if strings.EqualFold(value, "true") {
 		return configErrorf("%s is requested but not allowed", name)
 	}
-	return boolean(name, value)
+	return checkBoolean(name, value)
 }
 
 // atLeast returns the rule for an integer. The complaint is a format for its name and value.
@@ -192,36 +192,36 @@ func oneOf(words ...string) rule {
 	}
 }
 
-func float(name, value string) error {
+func checkFloat(name, value string) error {
 	if _, err := strconv.ParseFloat(value, 64); err != nil {
 		return configErrorf("%s is not a parsable float for %s", value, name)
 	}
 	return nil
 }
 
-func threshold(name, value string) error {
+func checkThreshold(name, value string) error {
 	if n, ok := parseInt32(value); !ok || n < 0 {
 		return configErrorf("Invalid value %s for '%s' compaction sub-option - must be an integer", value, name)
 	}
 	return nil
 }
 
-func tombstoneThreshold(name, value string) error {
+func checkTombstoneThreshold(name, value string) error {
 	if ratio, _ := strconv.ParseFloat(value, 64); ratio < 0 {
 		return configErrorf("%s must be greater than 0, but was %f", name, ratio)
 	}
-	return float(name, value)
+	return checkFloat(name, value)
 }
 
-func tombstoneOption(name, value string) error {
+func checkTombstoneOption(name, value string) error {
 	return oneOf("NONE", "ROW", "CELL")(name, strings.ToUpper(value))
 }
 
-func overlapMethod(name, value string) error {
+func checkOverlapMethod(name, value string) error {
 	return oneOf("NONE", "SINGLE", "TRANSITIVE")(name, strings.ToUpper(value))
 }
 
-func growth(name, value string) error {
+func checkGrowth(name, value string) error {
 	number, isPercent := strings.CutSuffix(value, "%")
 	share, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	if isPercent {
@@ -234,7 +234,7 @@ func growth(name, value string) error {
 }
 
 // scalingParameters accepts a list of N, Ln, Tn or integers.
-func scalingParameters(_, value string) error {
+func checkScalingParameters(_, value string) error {
 	for parameter := range strings.SplitSeq(value, ",") {
 		parameter = strings.TrimSpace(parameter)
 		if _, ok := parseInt32(parameter); ok || parameter == "N" {
@@ -252,7 +252,7 @@ func scalingParameters(_, value string) error {
 	return nil
 }
 
-func byteSize(name, value string) error {
+func checkByteSize(name, value string) error {
 	if _, ok := parseByteSize(value); !ok {
 		return configErrorf("%s %s is not a valid size in bytes, such as 100MiB", name, value)
 	}

@@ -16,8 +16,8 @@ const (
 	compressRatio      = "min_compress_ratio"
 )
 
-// compression checks the option as Cassandra would, so that a schema made here also loads there.
-func compression(option string, given map[string]string) (map[string]string, error) {
+// normalCompression checks the option as Cassandra would, so that a schema made here also loads there.
+func normalCompression(option string, given map[string]string) (map[string]string, error) {
 	normal := maps.Clone(given)
 	delete(normal, "enabled")
 	if enabled, ok := given["enabled"]; len(given) == 0 || ok && !strings.EqualFold(enabled, "true") {
@@ -58,13 +58,13 @@ func compression(option string, given map[string]string) (map[string]string, err
 
 // compressorRules returns the rules of a compressor, or nil if there is none of that name.
 func compressorRules(class string) rules {
-	known := rules{"class": anything, chunkLength: checkChunkLength, compressRatio: checkCompressRatio}
+	known := rules{"class": acceptAny, chunkLength: checkChunkLength, compressRatio: checkCompressRatio}
 	switch class {
 	case lz4Compressor:
 		known["lz4_compressor_type"] = oneOf("fast", "high")
-		known["lz4_high_compressor_level"] = level(1, 17)
+		known["lz4_high_compressor_level"] = levelBetween(1, 17)
 	case compressorPackage + "ZstdCompressor":
-		known["compression_level"] = level(-131072, 22)
+		known["compression_level"] = levelBetween(-131072, 22)
 	case compressorPackage + "SnappyCompressor", compressorPackage + "DeflateCompressor", compressorPackage + "NoopCompressor":
 	default:
 		return nil
@@ -93,10 +93,10 @@ func checkCompressRatio(name, value string) error {
 	case ratio > 0 && ratio < 1:
 		return configErrorf("%s can either be 0 or greater than or equal to 1", name)
 	}
-	return float(name, value)
+	return checkFloat(name, value)
 }
 
-func level(low, high int32) rule {
+func levelBetween(low, high int32) rule {
 	return func(name, value string) error {
 		if n, ok := parseInt32(value); !ok || n < low || n > high {
 			return configErrorf("Invalid value [%s] for parameter '%s'. Value must be between %d and %d.", value, name, low, high)

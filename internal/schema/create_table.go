@@ -106,8 +106,9 @@ func (k *Keyspace) newTable(stmt *syntax.CreateTable, given properties) (*Table,
 		return nil, err
 	}
 	columns := make([]*Column, len(stmt.Columns))
+	types := k.resolver()
 	for i, definition := range stmt.Columns {
-		if columns[i], err = k.newColumn(definition); err != nil {
+		if columns[i], err = types.column(definition); err != nil {
 			return nil, err
 		}
 		if hasNestedCells(columns[i].Type) {
@@ -130,12 +131,12 @@ func (k *Keyspace) newTable(stmt *syntax.CreateTable, given properties) (*Table,
 	return table, cmp.Or(table.checkCompact(), table.checkCounters(), table.checkStatic(), table.checkName())
 }
 
-// newColumn returns a static or regular column, without its ID.
-func (k *Keyspace) newColumn(definition syntax.ColumnDef) (*Column, error) {
+// column returns a static or regular column, without its ID.
+func (r *resolver) column(definition syntax.ColumnDef) (*Column, error) {
 	if definition.Mask != nil {
 		return nil, errMasking
 	}
-	t, err := k.resolve(definition.Type)
+	t, err := r.resolve(definition.Type)
 	if err != nil {
 		return nil, err
 	}

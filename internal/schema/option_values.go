@@ -56,22 +56,22 @@ func noExtensions(_ string, extensions map[string]string) (map[string]string, er
 	return extensions, nil
 }
 
-// memtable accepts the configurations that Cassandra's own cassandra.yaml defines.
-func memtable(_, configuration string) (string, error) {
+// normalMemtable accepts the configurations that Cassandra's own cassandra.yaml defines.
+func normalMemtable(_, configuration string) (string, error) {
 	if !slices.Contains([]string{"default", "skiplist", "trie"}, configuration) {
 		return "", configErrorf("Memtable configuration %q not found.", configuration)
 	}
 	return configuration, nil
 }
 
-func readRepair(name, strategy string) (string, error) {
+func normalReadRepair(name, strategy string) (string, error) {
 	if upper := strings.ToUpper(strategy); upper == "BLOCKING" || upper == "NONE" {
 		return upper, nil
 	}
 	return "", configErrorf("Invalid value %s for option '%s': it must be BLOCKING or NONE", strategy, name)
 }
 
-func caching(_ string, given map[string]string) (map[string]string, error) {
+func normalCaching(_ string, given map[string]string) (map[string]string, error) {
 	normal := map[string]string{"keys": "NONE", "rows_per_partition": "NONE"}
 	if unknown := keysOutside(given, normal); len(unknown) > 0 {
 		return nil, configErrorf("Invalid caching sub-options %s: only 'keys' and 'rows_per_partition' are allowed", bracket(unknown))
@@ -94,8 +94,8 @@ func caching(_ string, given map[string]string) (map[string]string, error) {
 	return normal, nil
 }
 
-// retryPolicy accepts ALWAYS, NEVER, a delay, or MIN or MAX of one delay of each kind.
-func retryPolicy(name, policy string) (string, error) {
+// normalRetryPolicy accepts ALWAYS, NEVER, a delay, or MIN or MAX of one delay of each kind.
+func normalRetryPolicy(name, policy string) (string, error) {
 	upper := strings.ToUpper(policy)
 	switch upper {
 	case "ALWAYS":

@@ -41,15 +41,15 @@ type option struct {
 
 // tableOptions are in the order of DESCRIBE.
 var tableOptions = []option{
-	define("additional_write_policy", func(o *Options) *string { return &o.AdditionalWritePolicy }, retryPolicy),
+	define("additional_write_policy", func(o *Options) *string { return &o.AdditionalWritePolicy }, normalRetryPolicy),
 	sparse(define("allow_auto_snapshot", func(o *Options) *bool { return &o.AllowAutoSnapshot }, nil)),
 	define("bloom_filter_fp_chance", func(o *Options) *float64 { return &o.BloomFilterFPChance }, bloomFilterChance),
-	define("caching", func(o *Options) *map[string]string { return &o.Caching }, caching),
+	define("caching", func(o *Options) *map[string]string { return &o.Caching }, normalCaching),
 	sparse(define("cdc", func(o *Options) *bool { return &o.CDC }, noCDC)),
 	define("comment", func(o *Options) *string { return &o.Comment }, nil),
-	define("compaction", func(o *Options) *map[string]string { return &o.Compaction }, compaction),
-	define("compression", func(o *Options) *map[string]string { return &o.Compression }, compression),
-	sparse(define("memtable", func(o *Options) *string { return &o.Memtable }, memtable)),
+	define("compaction", func(o *Options) *map[string]string { return &o.Compaction }, normalCompaction),
+	define("compression", func(o *Options) *map[string]string { return &o.Compression }, normalCompression),
+	sparse(define("memtable", func(o *Options) *string { return &o.Memtable }, normalMemtable)),
 	define("crc_check_chance", func(o *Options) *float64 { return &o.CRCCheckChance }, probability),
 	define("default_time_to_live", func(o *Options) *int32 { return &o.DefaultTTL }, between(0, maxTTL)),
 	define("extensions", func(o *Options) *map[string]string { return &o.Extensions }, noExtensions),
@@ -58,8 +58,8 @@ var tableOptions = []option{
 	define("max_index_interval", func(o *Options) *int32 { return &o.MaxIndexInterval }, nil),
 	define("memtable_flush_period_in_ms", func(o *Options) *int32 { return &o.MemtableFlushPeriod }, between(0, math.MaxInt32)),
 	define("min_index_interval", func(o *Options) *int32 { return &o.MinIndexInterval }, between(1, math.MaxInt32)),
-	define("read_repair", func(o *Options) *string { return &o.ReadRepair }, readRepair),
-	define("speculative_retry", func(o *Options) *string { return &o.SpeculativeRetry }, retryPolicy),
+	define("read_repair", func(o *Options) *string { return &o.ReadRepair }, normalReadRepair),
+	define("speculative_retry", func(o *Options) *string { return &o.SpeculativeRetry }, normalRetryPolicy),
 }
 
 // defaultOptions are those of Cassandra 5.0 under its cassandra_latest.yaml.

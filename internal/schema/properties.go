@@ -26,9 +26,6 @@ func readProperties(options []syntax.Option, isKnown func(name string) bool) (pr
 		if !isKnown(name) {
 			return nil, syntaxErrorf("Unknown property '%s'", name)
 		}
-		if given.has(name) {
-			return nil, syntaxErrorf("Multiple definitions for property '%s'", name)
-		}
 		given[name] = option.Value
 	}
 	return given, nil
@@ -46,10 +43,11 @@ func (p properties) read(name string, target any) (err error) {
 		*target, err = readMap(name, p[name])
 		return err
 	}
-	text, ok := constantText(p[name])
+	literal, ok := p[name].(*syntax.Literal)
 	if !ok {
 		return syntaxErrorf("Invalid value for property '%s'. It should be a string", name)
 	}
+	text := literal.Text
 	switch target := target.(type) {
 	case *string:
 		*target = text
@@ -84,27 +82,11 @@ func readMap(name string, value syntax.Expr) (map[string]string, error) {
 		return nil, syntaxErrorf("Invalid value for property '%s'. It should be a map.", name)
 	}
 	entries := make(map[string]string, len(literal.Keys))
-	for i := range literal.Keys {
-		key, ok := constantText(literal.Keys[i])
-		if !ok {
-			return nil, syntaxErrorf("Invalid property name in '%s': it must be a constant", name)
-		}
-		if _, repeated := entries[key]; repeated {
-			return nil, syntaxErrorf("Multiple definition for property %s", key)
-		}
-		if entries[key], ok = constantText(literal.Values[i]); !ok {
-			return nil, syntaxErrorf("Invalid property value for property: %s; it must be a constant", key)
-		}
+	for i, key := range literal.Keys {
+		// The parser allows only constants here.
+		entries[key.(*syntax.Literal).Text] = literal.Values[i].(*syntax.Literal).Text
 	}
 	return entries, nil
-}
-
-func constantText(value syntax.Expr) (string, bool) {
-	literal, ok := value.(*syntax.Literal)
-	if !ok || literal.Kind == cql.NullLiteral {
-		return "", false
-	}
-	return literal.Text, true
 }
 
 func parseInt32(text string) (int32, bool) {

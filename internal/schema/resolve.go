@@ -9,10 +9,11 @@ import (
 )
 
 // User types let a few short statements make a type of exponential size, which
-// clients are sent in full. These bound a type with its user types written out.
+// clients are sent in full. These bound a type with its user types written out,
+// and also all the user types that one statement names, taken together.
 const (
 	maxTypeDepth = 100
-	maxTypeParts = 1 << 14
+	maxTypeParts = 1 << 16
 )
 
 // ResolveType returns the type that t names in a statement about keyspace.
@@ -21,11 +22,19 @@ func (c *Catalog) ResolveType(t *syntax.Type, keyspace string) (*cql.Type, error
 	if home == nil {
 		home = &Keyspace{Name: keyspace}
 	}
-	return home.resolve(t)
+	return home.resolver().resolve(t)
 }
 
-func (k *Keyspace) resolve(written *syntax.Type) (*cql.Type, error) {
-	t, err := k.resolvePart(written, false)
+// resolver resolves the types of one statement.
+type resolver struct {
+	keyspace *Keyspace
+	named    typeSize
+}
+
+func (k *Keyspace) resolver() *resolver { return &resolver{keyspace: k} }
+
+func (r *resolver) resolve(written *syntax.Type) (*cql.Type, error) {
+	t, err := r.resolvePart(written, false)
 	if err != nil {
 		return nil, err
 	}
@@ -33,13 +42,13 @@ func (k *Keyspace) resolve(written *syntax.Type) (*cql.Type, error) {
 }
 
 // resolvePart resolves a type, which is frozen whatever it says if the one around it is.
-func (k *Keyspace) resolvePart(written *syntax.Type, frozen bool) (*cql.Type, error) {
+func (r *resolver) resolvePart(written *syntax.Type, frozen bool) (*cql.Type, error) {
 	frozen = frozen || written.Frozen
 	switch {
 	case written.Class != "":
 		return nil, cql.Unsupported("custom types such as " + cql.QuoteString(written.Class))
 	case written.Kind == cql.KindUDT:
-		return k.resolveUserType(written.UserType, frozen)
+		return r.resolveUserType(written.UserType, frozen)
 	case written.Kind < cql.KindList:
 		if written.Frozen {
 			return nil, syntaxErrorf("frozen<> is only allowed on collections, tuples, and user-defined types (got %s)", written.Kind)
@@ -52,7 +61,7 @@ func (k *Keyspace) resolvePart(written *syntax.Type, frozen bool) (*cql.Type, er
 	for i, param := range written.Params {
 		var err error
 		// A vector is one value too, but Cassandra shows its element as it was written.
-		if t.Params[i], err = k.resolvePart(param, t.Frozen || t.Kind == cql.KindTuple); err != nil {
+		if t.Params[i], err = r.resolvePart(param, t.Frozen || t.Kind == cql.KindTuple); err != nil {
 			return nil, err
 		}
 	}
@@ -65,7 +74,8 @@ func (k *Keyspace) resolvePart(written *syntax.Type, frozen bool) (*cql.Type, er
 	return t, nil
 }
 
-func (k *Keyspace) resolveUserType(name syntax.QualifiedName, frozen bool) (*cql.Type, error) {
+func (r *resolver) resolveUserType(name syntax.QualifiedName, frozen bool) (*cql.Type, error) {
+	k := r.keyspace
 	if name.Keyspace != "" && name.Keyspace != k.Name {
 		return nil, cql.Invalidf("Statement on keyspace %s cannot refer to a user type in keyspace %s; "+
 			"user types can only be used in the keyspace they are defined in", k.Name, name.Keyspace)
@@ -74,7 +84,7 @@ func (k *Keyspace) resolveUserType(name syntax.QualifiedName, frozen bool) (*cql
 	if t == nil {
 		return nil, cql.Invalidf("Unknown type %s.%s", k.Name, name.Name)
 	}
-	return frozenIf(frozen, t), nil
+	return frozenIf(frozen, t), r.named.add(t, 1)
 }
 
 func frozenIf(frozen bool, t *cql.Type) *cql.Type {
@@ -128,23 +138,21 @@ func asWritten(t *syntax.Type, frozen bool) string {
 	return text
 }
 
-func checkTypeSize(t *cql.Type) error {
-	parts := 0
-	var fits func(t *cql.Type, depth int) bool
-	fits = func(t *cql.Type, depth int) bool {
-		if parts++; parts > maxTypeParts || depth > maxTypeDepth {
-			return false
-		}
-		for _, param := range t.Params {
-			if !fits(param, depth+1) {
-				return false
-			}
-		}
-		return true
-	}
-	if !fits(t, 1) {
-		return cql.Invalidf("Type is too large: with its user types written out, a type may have %d parts, nested %d deep",
+func checkTypeSize(t *cql.Type) error { return new(typeSize).add(t, 1) }
+
+// typeSize counts the parts of types.
+type typeSize int
+
+// add counts t, which lies at depth, and stops as soon as a limit is passed.
+func (s *typeSize) add(t *cql.Type, depth int) error {
+	if *s++; *s > maxTypeParts || depth > maxTypeDepth {
+		return cql.Invalidf("Type is too large: with user types written out, the limit is %d parts, nested %d deep",
 			maxTypeParts, maxTypeDepth)
+	}
+	for _, param := range t.Params {
+		if err := s.add(param, depth+1); err != nil {
+			return err
+		}
 	}
 	return nil
 }
