@@ -1,0 +1,128 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/sibyldb/sibyl/test/internal/client"
+)
+
+// maxDifferences ends a schema early, since later differences tend to repeat the first.
+const maxDifferences = 5
+
+// statement is one generated request.
+type statement struct {
+	client.Request
+	isQuery bool
+	// delay is how far the time that the client states moves on before the statement.
+	delay time.Duration
+}
+
+// comparison runs generated workloads against two servers.
+type comparison struct {
+	addressA, addressB string
+	statements         int
+	unpagedA           bool
+	report             io.Writer
+	tally              tally
+}
+
+// tally counts outcomes, so that agreement on nothing but errors or empty results shows.
+type tally struct {
+	writes, withRows, empty, refused, differences int
+}
+
+func (t tally) String() string {
+	return fmt.Sprintf("%d differences; agreed on %d writes, %d queries with rows, %d without, and %d refusals",
+		t.differences, t.writes, t.withRows, t.empty, t.refused)
+}
+
+func (t *tally) agree(s statement, result *client.Result) {
+	switch {
+	case result.Refused():
+		t.refused++
+	case !s.isQuery:
+		t.writes++
+	case len(result.Rows) > 0:
+		t.withRows++
+	default:
+		t.empty++
+	}
+}
+
+func (c *comparison) run(firstSeed uint64, schemas int) error {
+	for i := range schemas {
+		seed := firstSeed + uint64(i)
+		if err := c.runSchema(seed); err != nil {
+			return fmt.Errorf("seed %d: %w", seed, err)
+		}
+	}
+	return nil
+}
+
+func (c *comparison) runSchema(seed uint64) (err error) {
+	a, err := client.Open(c.addressA)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, a.Close()) }()
+	b, err := client.Open(c.addressB)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.Close()) }()
+
+	var history strings.Builder // the writes since the last report
+	differences := 0
+	for s := range workload(seed, c.statements) {
+		if s.delay > 0 {
+			a.Advance(s.delay)
+			b.Advance(s.delay)
+			fmt.Fprintf(&history, "-- %s later\n", s.delay)
+		}
+		resultA, resultB, err := c.send(a, b, s.Request)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.Text, err)
+		}
+		if resultA.Equal(resultB) {
+			c.tally.agree(s, resultA)
+			if !s.isQuery && !resultA.Refused() {
+				fmt.Fprintf(&history, "%s;\n", s.Text)
+			}
+			continue
+		}
+		c.tally.differences++
+		differences++
+		fmt.Fprintf(c.report, "==== difference %d of -seed %d -schemas 1, after:\n%s---- page size %d, prepared %t:\n%s;\n---- a\n%s---- b\n%s\n",
+			differences, seed, &history, s.PageSize, s.Prepare, s.Text, resultA, resultB)
+		history.Reset()
+		dataMayDiffer := !s.isQuery && (!resultA.Refused() || !resultB.Refused())
+		if dataMayDiffer || differences == maxDifferences {
+			break
+		}
+	}
+	return nil
+}
+
+// send returns both servers' answers. Cassandra's paging has faults, chiefly with
+// GROUP BY, so where a paged query differs, a's unpaged answer is the one that counts.
+func (c *comparison) send(a, b *client.Session, request client.Request) (resultA, resultB *client.Result, err error) {
+	if resultB, err = b.Run(request); err != nil {
+		return nil, nil, fmt.Errorf("server b: %w", err)
+	}
+	if c.unpagedA {
+		request.PageSize = 0
+	}
+	resultA, err = a.Run(request)
+	if err == nil && request.PageSize > 0 && !resultA.Equal(resultB) {
+		request.PageSize = 0
+		resultA, err = a.Run(request)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("server a: %w", err)
+	}
+	return resultA, resultB, nil
+}
