@@ -1,0 +1,107 @@
+package system
+
+import (
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// addSchema adds the rows of a table of system_schema, or of system_virtual_schema if virtual.
+// The tables for what a catalog cannot hold, such as indexes and functions, get none.
+func addSchema(b *builder, catalog *schema.Catalog, virtual bool) {
+	for _, keyspace := range catalog.Keyspaces() {
+		if keyspace.Virtual != virtual || !b.wants(keyspace.Name) {
+			continue
+		}
+		switch b.table.Name {
+		case "keyspaces":
+			addKeyspace(b, keyspace)
+		case "types":
+			addTypes(b, keyspace)
+		case "tables":
+			addTables(b, keyspace)
+		case "columns":
+			addColumns(b, keyspace)
+		case "dropped_columns":
+			addDroppedColumns(b, keyspace)
+		}
+	}
+}
+
+func addKeyspace(b *builder, keyspace *schema.Keyspace) {
+	b.addRow(keyspace.Name)
+	if !keyspace.Virtual {
+		b.set("durable_writes", cql.EncodeBool(keyspace.DurableWrites))
+		b.setMap("replication", keyspace.Replication.Map())
+	}
+}
+
+func addTypes(b *builder, keyspace *schema.Keyspace) {
+	for _, userType := range keyspace.Types() {
+		fieldTypes := make([]string, len(userType.Params))
+		for i, field := range userType.Params {
+			fieldTypes[i] = field.String()
+		}
+		b.addRow(keyspace.Name, userType.Name)
+		b.setTexts("field_names", userType.Fields)
+		b.setTexts("field_types", fieldTypes)
+	}
+}
+
+func addTables(b *builder, keyspace *schema.Keyspace) {
+	for _, table := range keyspace.Tables() {
+		b.addRow(keyspace.Name, table.Name)
+		if keyspace.Virtual {
+			b.setText("comment", table.Options.Comment)
+			continue
+		}
+		id := table.ID
+		b.set("id", id[:])
+		b.setTexts("flags", table.Flags())
+		setOptions(b, &table.Options)
+	}
+}
+
+func setOptions(b *builder, options *schema.Options) {
+	for name, value := range options.All() {
+		switch value := value.(type) {
+		case string:
+			b.setText(name, value)
+		case bool:
+			b.set(name, cql.EncodeBool(value))
+		case int32:
+			b.set(name, cql.EncodeInt32(value))
+		case float64:
+			b.set(name, cql.EncodeFloat64(value))
+		case map[string]string:
+			b.setMap(name, value)
+		}
+	}
+	// Cassandra dropped these options in 4.0, but still shows them for old drivers.
+	b.set("read_repair_chance", cql.EncodeFloat64(0))
+	b.set("dclocal_read_repair_chance", cql.EncodeFloat64(0))
+}
+
+func addColumns(b *builder, keyspace *schema.Keyspace) {
+	for _, table := range keyspace.Tables() {
+		for _, column := range table.ListedColumns() {
+			b.addRow(keyspace.Name, table.Name, column.Name)
+			b.setText("clustering_order", column.ClusteringOrder)
+			b.setText("column_name_bytes", column.Name)
+			b.setText("kind", column.Kind)
+			b.setInt("position", column.Position)
+			b.setText("type", column.Type)
+		}
+	}
+}
+
+func addDroppedColumns(b *builder, keyspace *schema.Keyspace) {
+	const microsPerMilli = 1000
+	for _, table := range keyspace.Tables() {
+		for _, column := range table.Dropped {
+			b.addRow(keyspace.Name, table.Name, column.Name)
+			b.set("dropped_time", cql.EncodeInt64(int64(column.DroppedAt)/microsPerMilli))
+			b.setText("kind", column.Kind.String())
+			b.setText("type", column.Type.String())
+		}
+	}
+}
