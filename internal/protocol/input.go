@@ -1,0 +1,56 @@
+package protocol
+
+import (
+	"io"
+	"sync"
+)
+
+const (
+	idleBufferSize = 4 << 10
+	busyBufferSize = 64 << 10
+)
+
+var busyBuffers = sync.Pool{New: func() any { return new([busyBufferSize]byte) }}
+
+// input buffers a connection's bytes. It waits for them with a small buffer of
+// its own, and borrows a large one only after a read that filled its buffer,
+// when more is likely to be there. So an idle connection holds little.
+type input struct {
+	source io.Reader
+	unread []byte
+	filled bool
+	idle   *[idleBufferSize]byte
+	busy   *[busyBufferSize]byte
+}
+
+func (in *input) Read(p []byte) (int, error) {
+	if len(in.unread) == 0 {
+		if len(p) >= busyBufferSize {
+			in.filled = false
+			return in.source.Read(p)
+		}
+		buffer := in.nextBuffer()
+		n, err := in.source.Read(buffer)
+		if n == 0 {
+			return 0, err
+		}
+		in.unread, in.filled = buffer[:n], n == len(buffer)
+	}
+	n := copy(p, in.unread)
+	in.unread = in.unread[n:]
+	return n, nil
+}
+
+func (in *input) nextBuffer() []byte {
+	if in.filled {
+		if in.busy == nil {
+			in.busy = busyBuffers.Get().(*[busyBufferSize]byte)
+		}
+		return in.busy[:]
+	}
+	if in.busy != nil {
+		busyBuffers.Put(in.busy)
+		in.busy, in.unread = nil, nil
+	}
+	return in.idle[:]
+}

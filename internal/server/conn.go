@@ -1,0 +1,179 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/protocol"
+)
+
+const (
+	// stallTimeout is how long a client may hold memory without sending the rest
+	// of a large request, or without reading its replies, before it is cut off.
+	stallTimeout = time.Minute
+	// closeTimeout replaces it once the connection is closing.
+	closeTimeout = 500 * time.Millisecond
+)
+
+var errStopping = errors.New("the server is shutting down")
+
+// conn is a client's connection.
+type conn struct {
+	server *Server
+	socket net.Conn
+	local  netip.AddrPort
+	ctx    context.Context // ends when the connection closes
+	cancel context.CancelFunc
+
+	keyspace atomic.Pointer[string] // set by USE
+	held     atomic.Int64           // the cost of its requests, and unsent
+	unsent   atomic.Int64           // the bytes of replies not yet written
+
+	// These are for the reader alone.
+	reader  *protocol.Reader
+	started bool  // whether STARTUP has been accepted
+	reading *task // the request being read
+	burst   queue // requests read but not yet submitted
+
+	mu       sync.Mutex
+	released sync.Cond // signalled when held falls
+	closing  bool      // whether reading has been stopped
+	events   protocol.Events
+	output
+}
+
+func newConn(server *Server, socket net.Conn) *conn {
+	c := &conn{server: server, socket: socket}
+	if address, ok := socket.LocalAddr().(*net.TCPAddr); ok {
+		local := address.AddrPort()
+		c.local = netip.AddrPortFrom(local.Addr().Unmap(), local.Port())
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.keyspace.Store(new(""))
+	c.reader = protocol.NewReader(c, c.reserve)
+	c.released.L = &c.mu
+	c.flushTask.conn = c
+	return c
+}
+
+// serve reads requests until the connection ends, and returns once all of them are done.
+func (c *conn) serve() {
+	defer c.close()
+	var err error
+	for err == nil {
+		c.awaitRoom()
+		err = c.readRequest()
+	}
+	_, refused := errors.AsType[*protocol.FatalError](err)
+	if !refused && !c.server.isStopping() {
+		c.close()
+	}
+	c.stop()
+	owed := refused || c.held.Load() > 0
+	c.waitWhile(func() bool { return c.held.Load() > 0 })
+	if owed {
+		c.linger()
+	}
+}
+
+// Read is how the protocol's reader gets bytes. It asks only when it has no whole
+// request left, which is the time to submit the burst that it has found.
+func (c *conn) Read(p []byte) (int, error) {
+	c.server.pool.submit(&c.burst)
+	return c.socket.Read(p)
+}
+
+// readRequest reads one request, and answers it or adds it to the burst. An error ends the connection.
+func (c *conn) readRequest() error {
+	t := freeTasks.Get().(*task)
+	t.conn = c
+	isForWorker, err := c.receive(t)
+	if isForWorker {
+		cost := requestOverhead + int64(min(len(t.envelope.Body), protocol.SmallBodySize))
+		t.cost += cost
+		c.charge(cost)
+		c.burst.push(t)
+		return nil
+	}
+
+	defer c.abandon(t)
+	if _, ok := errors.AsType[*cql.Error](err); !ok {
+		return err
+	}
+	c.send(t.envelope.Reply().AppendError(nil, err))
+	if _, ok := errors.AsType[*protocol.FatalError](err); ok {
+		return err
+	}
+	return nil
+}
+
+// receive reads a request into t, and deals with it unless it is one for a worker.
+func (c *conn) receive(t *task) (isForWorker bool, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = &protocol.FatalError{Err: c.server.recovered(cause)}
+		}
+	}()
+	c.reading = t
+	err = c.reader.Read(&t.envelope)
+	c.reading = nil
+	if t.cost > 0 {
+		c.setReadDeadline(time.Time{})
+	}
+	switch {
+	case err != nil:
+		return false, err
+	case c.started && !isControl(t.envelope.Opcode):
+		return true, nil
+	}
+	return false, c.control(&t.envelope)
+}
+
+// abandon releases a request that will not be run.
+func (c *conn) abandon(t *task) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.charge(-t.recycle())
+	c.released.Signal()
+}
+
+func (c *conn) setReadDeadline(deadline time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closing {
+		_ = c.socket.SetReadDeadline(deadline) // If the socket has failed, the next read says so.
+	}
+}
+
+// stop ends reading, and leaves the client little time to take each of its replies.
+func (c *conn) stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closing {
+		c.closing = true
+		_ = c.socket.SetReadDeadline(time.Now())
+		_ = c.socket.SetWriteDeadline(time.Now().Add(closeTimeout))
+	}
+}
+
+// linger lets the client close first. To close a socket with input still unread
+// would reset it, and could destroy the last replies on their way.
+func (c *conn) linger() {
+	socket, ok := c.socket.(interface{ CloseWrite() error })
+	if ok && socket.CloseWrite() == nil && c.socket.SetReadDeadline(time.Now().Add(closeTimeout)) == nil {
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
+}
+
+// close cancels the requests in flight and closes the socket. It may be called many times.
+func (c *conn) close() {
+	c.cancel()
+	c.socket.Close()
+}

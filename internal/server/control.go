@@ -1,0 +1,76 @@
+package server
+
+import (
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/protocol"
+)
+
+// isControl reports whether a request is about the connection itself. The
+// reader answers those, as they never block and may change how it reads.
+func isControl(op protocol.Opcode) bool {
+	return op == protocol.OpOptions || op == protocol.OpStartup || op == protocol.OpRegister || op == protocol.OpAuthResponse
+}
+
+// control answers such a request, and refuses any that comes before STARTUP.
+func (c *conn) control(e *protocol.Envelope) error {
+	switch {
+	case e.Opcode == protocol.OpOptions:
+		if err := protocol.DecodeOptions(e); err != nil {
+			return err
+		}
+		c.send(e.Reply().AppendSupported(nil))
+	case e.Opcode == protocol.OpStartup:
+		return c.startup(e)
+	case !c.started:
+		err := cql.Errorf(cql.ProtocolError, "Unexpected message %s, expecting STARTUP or OPTIONS", e.Opcode)
+		return &protocol.FatalError{Err: err}
+	case e.Opcode == protocol.OpRegister:
+		return c.register(e)
+	default:
+		// No login was asked for, so any is as good as none, as on Cassandra.
+		if _, err := protocol.DecodeAuthResponse(e); err != nil {
+			return err
+		}
+		c.send(e.Reply().AppendAuthSuccess(nil))
+	}
+	return nil
+}
+
+func (c *conn) startup(e *protocol.Envelope) error {
+	if c.started {
+		return cql.Errorf(cql.ProtocolError, "Unexpected message STARTUP, the connection is already initialized")
+	}
+	framing, err := protocol.DecodeStartup(e)
+	if err != nil {
+		return err
+	}
+	// READY and the replies before it are the last to travel bare.
+	c.send(e.Reply().AppendReady(nil))
+	c.waitWhile(func() bool { return c.unsent.Load() > 0 })
+
+	c.started = true
+	c.reader.SetFraming(framing)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.framing = framing
+	return nil
+}
+
+func (c *conn) register(e *protocol.Envelope) error {
+	events, err := protocol.DecodeRegister(e)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	c.events |= events
+	c.mu.Unlock()
+	c.send(e.Reply().AppendReady(nil))
+	return nil
+}
+
+// wants reports whether the client has registered for a kind of event, and in which version.
+func (c *conn) wants(event protocol.Events) (protocol.Version, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.framing.Version, c.events&event != 0 && !c.closing
+}

@@ -1,0 +1,163 @@
+package server
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sibyldb/sibyl/internal/protocol"
+)
+
+// retireInterval is how long a worker must go unused before it is let go.
+const retireInterval = 2 * time.Second
+
+// task is a request to run, or else its connection's flushTask.
+type task struct {
+	next     *task
+	conn     *conn
+	envelope protocol.Envelope
+	// cost is what the task has been charged to its connection.
+	cost int64
+	// overdrawn is set if the task holds the budget's overdraft.
+	overdrawn bool
+}
+
+var freeTasks = sync.Pool{New: func() any { return new(task) }}
+
+// queue is a list of tasks, oldest first.
+type queue struct{ head, tail *task }
+
+func (q *queue) isEmpty() bool { return q.head == nil }
+
+func (q *queue) push(t *task) { q.take(&queue{t, t}) }
+
+// take moves all of other to the end of q.
+func (q *queue) take(other *queue) {
+	if other.isEmpty() {
+		return
+	}
+	if q.isEmpty() {
+		q.head = other.head
+	} else {
+		q.tail.next = other.head
+	}
+	q.tail, *other = other.tail, queue{}
+}
+
+// pop returns nil if q is empty.
+func (q *queue) pop() *task {
+	t := q.head
+	if t != nil {
+		if q.head, t.next = t.next, nil; q.isEmpty() {
+			q.tail = nil
+		}
+	}
+	return t
+}
+
+// pool runs tasks on as many workers as it takes for none to wait on another.
+//
+// Waking a goroutine for each task would cost as much as a quick task does. So
+// the pool keeps just one worker on its way to the queue while that is not
+// empty. If the running workers do not block, they empty the queue before it
+// arrives; if they do, it arrives at once, takes a task and summons the next.
+type pool struct {
+	mu       sync.Mutex
+	queue    queue
+	summoned bool      // whether a worker is on its way
+	idle     []*worker // the last is the most recent, whose stack and buffers are warm
+	unused   int       // how many at the bottom of idle have sat there since retirer was set
+	retirer  *time.Timer
+	stopped  bool
+	workers  sync.WaitGroup
+}
+
+// submit moves tasks to the queue.
+func (p *pool) submit(tasks *queue) {
+	if tasks.isEmpty() {
+		return
+	}
+	p.mu.Lock()
+	p.queue.take(tasks)
+	p.unlockAndSummon()
+}
+
+func (p *pool) unlockAndSummon() {
+	if p.summoned || p.queue.isEmpty() || p.stopped {
+		p.mu.Unlock()
+		return
+	}
+	p.summoned = true
+	last := len(p.idle) - 1
+	if last < 0 {
+		p.workers.Go(p.work)
+		p.mu.Unlock()
+		return
+	}
+	w := p.idle[last]
+	p.idle[last] = nil
+	p.idle, p.unused = p.idle[:last], min(p.unused, last)
+	p.mu.Unlock()
+	w.wake <- true
+}
+
+// work is the life of a worker.
+func (p *pool) work() {
+	w := &worker{wake: make(chan bool, 1)}
+	for awake := true; awake; awake = <-w.wake {
+		p.mu.Lock()
+		p.summoned = false
+		for t := p.queue.pop(); t != nil; t = p.queue.pop() {
+			p.unlockAndSummon()
+			var followUps queue
+			w.run(t, &followUps)
+			p.mu.Lock()
+			p.queue.take(&followUps)
+		}
+		p.park(w)
+		p.mu.Unlock()
+	}
+}
+
+func (p *pool) park(w *worker) {
+	if p.stopped {
+		w.wake <- false
+		return
+	}
+	p.idle = append(p.idle, w)
+	if p.retirer == nil {
+		p.retirer = time.AfterFunc(retireInterval, p.retireUnused)
+	}
+}
+
+func (p *pool) retireUnused() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.retire(p.unused)
+	if len(p.idle) > 0 {
+		p.retirer.Reset(retireInterval)
+	} else {
+		p.retirer = nil
+	}
+}
+
+// retire ends the n workers that have been idle longest.
+func (p *pool) retire(n int) {
+	for _, w := range p.idle[:n] {
+		w.wake <- false
+	}
+	p.idle = slices.Delete(p.idle, 0, n)
+	p.unused = len(p.idle)
+}
+
+// stop waits for every worker to end. Tasks submitted from then on are not run.
+func (p *pool) stop() {
+	p.mu.Lock()
+	p.stopped = true
+	p.retire(len(p.idle))
+	if p.retirer != nil {
+		p.retirer.Stop()
+	}
+	p.mu.Unlock()
+	p.workers.Wait()
+}

@@ -1,0 +1,204 @@
+// Package server serves CQL clients: it keeps their connections and prepared
+// statements, and hands their requests to the query engine.
+//
+// A connection has one goroutine, which only reads. It puts the requests of each
+// read on the queue of a pool of workers that all connections share. A worker
+// runs a request, adds the reply to the connection's output, and queues a flush
+// behind the requests that are already waiting. So a burst of requests costs
+// one read and one write, while a lone request is answered at once, and a
+// request that blocks holds up only its own worker.
+//
+// Requests in flight and replies not yet sent count against a budget for their
+// connection and one for the server. Over either, the connection is not read,
+// which TCP passes back to the client.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/protocol"
+	"github.com/sibyldb/sibyl/internal/query"
+	"github.com/sibyldb/sibyl/internal/query/system"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+const (
+	defaultMemoryBudget = 64 << 20
+	// acceptRetryDelay is the pause after a failure to accept, such as a lack of file descriptors.
+	acceptRetryDelay = 100 * time.Millisecond
+)
+
+// Config sets up a Server. Its zero value is valid.
+type Config struct {
+	// Logger hears of failures that are not a client's fault. Nil discards them.
+	Logger *slog.Logger
+	// MemoryBudget is about how many bytes cached statements, requests in flight
+	// and unsent replies may take together. Zero means 64 MiB.
+	MemoryBudget int64
+}
+
+// engine is what a Server needs of *query.Engine. Tests put one in its place that blocks or panics.
+type engine interface {
+	Prepare(text, keyspace string) (*query.Statement, error)
+	IsStale(s *query.Statement) bool
+	Execute(ctx context.Context, s *query.Statement, o *query.Options, r *query.Result) error
+	Batch(ctx context.Context, kind syntax.BatchKind, entries []query.BatchEntry, o *query.Options, r *query.Result) error
+	OnSchemaChange(listener func(schema.Change))
+}
+
+// Server answers CQL clients. It is safe for concurrent use.
+type Server struct {
+	engine     engine
+	logger     *slog.Logger
+	statements *statements
+	budget     *budget
+	pool       pool
+
+	mu        sync.Mutex
+	stopping  chan struct{} // closed by Shutdown
+	listeners []net.Listener
+	conns     map[*conn]struct{}
+	readers   sync.WaitGroup
+}
+
+// New returns a Server that runs requests on engine. It starts no goroutine until it serves.
+func New(engine *query.Engine, config Config) *Server { return newServer(engine, config) }
+
+func newServer(engine engine, config Config) *Server {
+	memory := cmp.Or(config.MemoryBudget, defaultMemoryBudget)
+	s := &Server{
+		engine:     engine,
+		logger:     cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		statements: newStatements(engine, memory/2),
+		budget:     newBudget(memory / 2),
+		stopping:   make(chan struct{}),
+		conns:      map[*conn]struct{}{},
+	}
+	engine.OnSchemaChange(s.announce)
+	return s
+}
+
+// Serve accepts clients from listener until Shutdown, which closes it, and then returns nil.
+func (s *Server) Serve(listener net.Listener) error {
+	if !s.unlessStopping(func() { s.listeners = append(s.listeners, listener) }) {
+		return listener.Close()
+	}
+	for {
+		socket, err := listener.Accept()
+		switch {
+		case err == nil:
+			s.open(socket)
+		case s.isStopping():
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default:
+			s.logger.Warn("cannot accept a CQL client", "error", err)
+			select {
+			case <-time.After(acceptRetryDelay):
+			case <-s.stopping:
+			}
+		}
+	}
+}
+
+func (s *Server) open(socket net.Conn) {
+	c := newConn(s, socket)
+	opened := s.unlessStopping(func() {
+		s.conns[c] = struct{}{}
+		s.readers.Go(func() {
+			c.serve()
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(s.conns, c)
+		})
+	})
+	if !opened {
+		c.close()
+	}
+}
+
+// unlessStopping calls f with the lock held, and reports whether it did.
+func (s *Server) unlessStopping(f func()) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isStopping() {
+		return false
+	}
+	f()
+	return true
+}
+
+func (s *Server) isStopping() bool {
+	select {
+	case <-s.stopping:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Server) eachConn(f func(*conn)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		f(c)
+	}
+}
+
+// Shutdown stops accepting and reading, answers the requests in flight, and
+// closes every connection. If ctx ends first, it cancels those requests and
+// returns ctx's error. Either way, no call to the engine is running when it returns.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.unlessStopping(func() {
+		close(s.stopping)
+		for _, listener := range s.listeners {
+			listener.Close()
+		}
+	})
+	s.eachConn((*conn).stop)
+	disarm := context.AfterFunc(ctx, func() { s.eachConn((*conn).close) })
+	s.readers.Wait()
+	inTime := disarm()
+	s.pool.stop()
+	if !inTime {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// Prepared lists the prepared statements, for system.prepared_statements.
+func (s *Server) Prepared() []system.Prepared { return s.statements.list() }
+
+// recovered logs a panic, and returns the error for the client whose request caused it.
+func (s *Server) recovered(cause any) error {
+	s.logger.Error("panic while serving a request", "cause", cause, "stack", string(debug.Stack()))
+	return cql.Errorf(cql.ServerError, "Internal error: %v", cause)
+}
+
+// announce tells the clients that registered of a change. It never waits for one.
+func (s *Server) announce(change schema.Change) {
+	if change.Action == "" {
+		return
+	}
+	s.eachConn(func(c *conn) {
+		if version, ok := c.wants(protocol.SchemaChanges); ok {
+			c.send(protocol.AppendSchemaEvent(nil, version, wireChange(change)))
+		}
+	})
+}
+
+func wireChange(change schema.Change) protocol.SchemaChange {
+	return protocol.SchemaChange{
+		Action: string(change.Action), Target: string(change.Target), Keyspace: change.Keyspace, Name: change.Name,
+	}
+}

@@ -1,0 +1,140 @@
+package server
+
+import (
+	"bytes"
+	"crypto/md5"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/protocol"
+	"github.com/sibyldb/sibyl/internal/query"
+	"github.com/sibyldb/sibyl/internal/query/system"
+)
+
+// A statement's weight estimates its memory, most of which is its tree and plan.
+const (
+	baseWeight      = 1 << 10
+	weightPerByte   = 4
+	weightPerColumn = 128
+
+	// minPreparedCapacity is Cassandra's smallest cache, so that whatever it prepares fits.
+	minPreparedCapacity = 10 << 20
+)
+
+type statementID = [md5.Size]byte
+
+// source is what a statement is made from.
+type source struct{ keyspace, text string }
+
+// statement is a statement of the engine, with what the server keeps beside it.
+type statement struct {
+	*query.Statement
+	source
+	id statementID // set if it was prepared
+	// metadata is nil if the statement is run only once.
+	metadata *protocol.Metadata
+	// reshaped is set if id once had other result columns. A client that prepared
+	// it then may not know, and before version 5 cannot say, so it is sent them.
+	reshaped bool
+	weight   int64
+	used     atomic.Bool // for its cache
+}
+
+// statements finds the statements that requests name. It is safe for concurrent use.
+type statements struct {
+	engine   engine
+	prepared *cache[statementID]
+	// repeated holds statements that came as text with markers, and so are likely
+	// to come again. It is apart so that they never evict a prepared one.
+	repeated *cache[source]
+}
+
+func newStatements(engine engine, capacity int64) *statements {
+	return &statements{
+		engine:   engine,
+		prepared: newCache[statementID](max(capacity-capacity/8, minPreparedCapacity)),
+		repeated: newCache[source](capacity / 8),
+	}
+}
+
+// find returns the statement that a request names, by id or by text.
+func (s *statements) find(named *protocol.Statement, keyspace string) (*statement, error) {
+	if named.ID == nil {
+		return s.fromText(source{keyspace, string(named.Text)}, len(named.Values) > 0)
+	}
+	if len(named.ID) == md5.Size {
+		if found := s.prepared.get(statementID(named.ID)); s.isCurrent(found) {
+			return found, nil
+		}
+	}
+	return nil, &cql.Error{
+		Code: cql.Unprepared,
+		Message: fmt.Sprintf("Prepared query with ID %x not found (it was not prepared on this host since it started, "+
+			"or its table has changed, or it has been evicted from the cache)", named.ID),
+		StatementID: bytes.Clone(named.ID),
+	}
+}
+
+func (s *statements) isCurrent(found *statement) bool {
+	return found != nil && !s.engine.IsStale(found.Statement)
+}
+
+func (s *statements) fromText(from source, hasValues bool) (*statement, error) {
+	if hasValues {
+		if found := s.repeated.get(from); s.isCurrent(found) {
+			return found, nil
+		}
+	}
+	made, err := s.bind(from)
+	if err == nil && hasValues {
+		made.readyForCache()
+		s.repeated.put(from, made)
+	}
+	return made, err
+}
+
+// prepare caches a statement under the id that Cassandra would give it.
+// Drivers insist that every node, at any time, gives the same.
+func (s *statements) prepare(text, keyspace string) (*statement, error) {
+	made, err := s.bind(source{keyspace, text})
+	if err != nil {
+		return nil, err
+	}
+	if made.Qualified {
+		made.keyspace = ""
+	}
+	made.id = md5.Sum([]byte(made.keyspace + text))
+	made.readyForCache()
+	if old := s.prepared.get(made.id); old != nil {
+		made.reshaped = old.reshaped || !bytes.Equal(old.metadata.ID(), made.metadata.ID())
+	}
+	if !s.prepared.put(made.id, made) {
+		return nil, cql.Invalidf("Prepared statement of size %d bytes is larger than allowed maximum of %d MB: %.200s...",
+			made.weight, s.prepared.capacity>>20, text)
+	}
+	return made, nil
+}
+
+func (s *statements) bind(from source) (*statement, error) {
+	bound, err := s.engine.Prepare(from.text, from.keyspace)
+	if err != nil {
+		return nil, err
+	}
+	return &statement{Statement: bound, source: from}, nil
+}
+
+func (s *statement) readyForCache() {
+	s.metadata = protocol.NewMetadata(s.Columns)
+	s.weight = int64(baseWeight + weightPerByte*len(s.text) + weightPerColumn*(len(s.Markers)+len(s.Columns)) + s.metadata.Size())
+}
+
+func (s *statements) list() []system.Prepared {
+	var list []system.Prepared
+	for _, found := range s.prepared.all() {
+		if s.isCurrent(found) {
+			list = append(list, system.Prepared{ID: found.id[:], Keyspace: found.keyspace, Text: found.text})
+		}
+	}
+	return list
+}

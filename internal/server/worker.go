@@ -1,0 +1,222 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/protocol"
+	"github.com/sibyldb/sibyl/internal/query"
+)
+
+// Buffers larger than these are dropped after use, rather than kept for the next request.
+const (
+	maxKeptBodySize   = 64 << 10
+	maxKeptResultSize = 1 << 20
+)
+
+const tracingWarning = "Sibyl does not support query tracing: the request was run without a trace"
+
+// worker runs one task at a time.
+type worker struct {
+	wake chan bool // true to work, false to end
+	call
+}
+
+// call is a request being answered. Its buffers are reused for the next.
+type call struct {
+	conn     *conn
+	envelope *protocol.Envelope
+	request  protocol.Request
+	options  query.Options
+	entries  []query.BatchEntry
+	result   query.Result
+	// head and then tail are the reply.
+	head, tail []byte
+}
+
+// run runs t, and adds to followUps the tasks that it leads to.
+func (w *worker) run(t *task, followUps *queue) {
+	c := t.conn
+	switch {
+	case t == &c.flushTask:
+		c.runFlushTask(followUps)
+		return
+	case c.ctx.Err() != nil:
+		c.abandon(t)
+		return
+	case c.putOffIfBehind(t):
+		return
+	}
+	w.conn, w.envelope, w.head, w.tail = c, &t.envelope, w.head[:0], nil
+	if err := w.answer(); err != nil {
+		w.fail(err)
+	}
+	w.conn, w.envelope = nil, nil
+	isLarge := cap(t.envelope.Body) > maxKeptBodySize || cap(w.head)+cap(w.result.Data) > maxKeptResultSize
+	isWorthFlushing := c.enqueue(w.head, w.tail, t.recycle(), followUps)
+	if isLarge {
+		w.call = call{}
+	}
+	if isWorthFlushing {
+		c.flush(followUps)
+	}
+}
+
+// answer sets the reply, or returns the error to send instead.
+func (c *call) answer() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.result, err = query.Result{}, c.conn.server.recovered(cause)
+		}
+	}()
+	if err := c.request.Decode(c.envelope); err != nil {
+		return err
+	}
+	keyspace := *c.conn.keyspace.Load()
+	if len(c.request.Keyspace) > 0 && string(c.request.Keyspace) != keyspace {
+		keyspace = string(c.request.Keyspace)
+	}
+	switch c.envelope.Opcode {
+	case protocol.OpPrepare:
+		return c.prepare(keyspace)
+	case protocol.OpBatch:
+		return c.batch(keyspace)
+	}
+	return c.execute(keyspace)
+}
+
+func (c *call) fail(err error) {
+	if _, ok := errors.AsType[*cql.Error](err); !ok && c.conn.ctx.Err() == nil {
+		c.conn.server.logger.Error("request failed", "error", err)
+	}
+	c.head, c.tail = c.reply(nil).AppendError(c.head[:0], err), nil
+}
+
+func (c *call) reply(warnings []string) protocol.Reply {
+	reply := c.envelope.Reply()
+	reply.Warnings = warnings
+	if c.envelope.WantsTrace() {
+		reply.Warnings = append([]string{tracingWarning}, warnings...)
+	}
+	return reply
+}
+
+func (c *call) prepare(keyspace string) error {
+	s, err := c.conn.server.statements.prepare(string(c.request.Text), keyspace)
+	if err != nil {
+		return err
+	}
+	c.head = c.reply(nil).AppendPrepared(c.head, protocol.Prepared{
+		ID: s.id[:], Markers: s.Markers, PartitionKey: s.PartitionKey, Result: s.metadata,
+	})
+	return nil
+}
+
+func (c *call) execute(keyspace string) error {
+	server := c.conn.server
+	s, err := server.statements.find(&c.request.Statement, keyspace)
+	if err != nil {
+		return err
+	}
+	c.setOptions(keyspace)
+	c.options.Values = c.request.Values
+	if len(c.request.Names) > 0 {
+		c.options.Values = orderValues(s.Markers, c.request.Names, c.request.Values)
+	}
+	if err := server.engine.Execute(c.conn.ctx, s.Statement, &c.options, &c.result); err != nil {
+		return err
+	}
+	return c.succeed(s)
+}
+
+func (c *call) batch(keyspace string) error {
+	server := c.conn.server
+	c.entries = c.entries[:0]
+	for i := range c.request.Batch {
+		entry := &c.request.Batch[i]
+		s, err := server.statements.find(entry, keyspace)
+		if err != nil {
+			return err
+		}
+		c.entries = append(c.entries, query.BatchEntry{Statement: s.Statement, Values: entry.Values})
+	}
+	c.setOptions(keyspace)
+	if err := server.engine.Batch(c.conn.ctx, c.request.BatchKind, c.entries, &c.options, &c.result); err != nil {
+		return err
+	}
+	return c.succeed(nil)
+}
+
+func (c *call) setOptions(keyspace string) {
+	r := &c.request
+	c.options = query.Options{
+		Consistency: r.Consistency, SerialConsistency: r.SerialConsistency,
+		PageSize: r.PageSize, PagingState: r.PagingState,
+		Timestamp: mutation.Never, Now: mutation.Seconds(r.Now),
+		Keyspace: keyspace, Local: c.conn.local,
+	}
+	if r.Timestamp != protocol.NoTimestamp {
+		c.options.Timestamp = mutation.Timestamp(r.Timestamp)
+	}
+}
+
+// orderValues gives each marker the first value of its name, and ignores the
+// others, as Cassandra does. If one has none, the engine refuses the count.
+func orderValues(markers []cql.Column, names, values [][]byte) [][]byte {
+	byName := make(map[string][]byte, len(names))
+	for i := len(names) - 1; i >= 0; i-- {
+		byName[string(names[i])] = values[i]
+	}
+	ordered := make([][]byte, 0, len(markers))
+	for _, marker := range markers {
+		if value, ok := byName[marker.Name]; ok {
+			ordered = append(ordered, value)
+		}
+	}
+	return ordered
+}
+
+// succeed makes the reply from the result of s, which is nil for a batch.
+func (c *call) succeed(s *statement) error {
+	result := &c.result
+	reply := c.reply(result.Warnings)
+	switch result.Kind {
+	case query.Void:
+		c.head = reply.AppendVoid(c.head)
+	case query.SetKeyspace:
+		c.conn.keyspace.Store(new(result.Keyspace))
+		c.head = reply.AppendKeyspace(c.head, result.Keyspace)
+	case query.SchemaChange:
+		c.head = reply.AppendSchemaChange(c.head, wireChange(result.Change))
+	case query.Rows:
+		rows := protocol.Rows{
+			Columns: result.Columns, PagingState: result.PagingState, Count: result.RowCount, DataSize: len(result.Data),
+		}
+		// Columns that depend on the outcome, like those of a conditional write, are always sent.
+		if s != nil && s.metadata != nil && s.metadata.Describes(result.Columns) {
+			rows.Metadata, rows.Detail = s.metadata, c.detail(s)
+		}
+		c.head, c.tail = reply.AppendRows(c.head, &rows), result.Data
+	default:
+		return fmt.Errorf("unknown kind of result %d", result.Kind)
+	}
+	if size := len(c.head) + len(c.tail); size > protocol.MaxResponseSize {
+		return cql.Invalidf("The result of %d bytes exceeds the maximum of %d bytes; ask for smaller pages", size, protocol.MaxResponseSize)
+	}
+	return nil
+}
+
+// detail decides how much the client must be told of the result columns of s.
+func (c *call) detail(s *statement) protocol.Detail {
+	known := c.request.MetadataID
+	switch {
+	case known != nil && !bytes.Equal(known, s.metadata.ID()):
+		return protocol.ChangedColumns
+	case c.request.SkipMetadata && (known != nil || !s.reshaped):
+		return protocol.NoColumns
+	}
+	return protocol.AllColumns
+}
