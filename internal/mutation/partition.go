@@ -59,6 +59,36 @@ func (p *Partition) Normalize() {
 	}
 }
 
+// EachVersion calls visit with the version of everything in p.
+func (p *Partition) EachVersion(visit func(Version)) {
+	if p.Deletion.Exists() {
+		visit(p.Deletion)
+	}
+	p.Static.EachVersion(visit)
+	for i := range p.Ranges {
+		visit(p.Ranges[i].Deletion)
+	}
+	for i := range p.Rows {
+		p.Rows[i].EachVersion(visit)
+	}
+}
+
+// LiveRows are the live cells of some of a partition's rows.
+type LiveRows struct {
+	// Static is nil if it has none.
+	Static *Row
+	Rows   []*Row
+}
+
+// Find returns the row with this key, or nil.
+func (l LiveRows) Find(key []byte) *Row {
+	i, found := slices.BinarySearchFunc(l.Rows, key, func(row *Row, key []byte) int { return bytes.Compare(row.Key, key) })
+	if !found {
+		return nil
+	}
+	return l.Rows[i]
+}
+
 // Mutation is a write to one partition of one table.
 type Mutation struct {
 	Table StorageID

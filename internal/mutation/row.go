@@ -111,3 +111,15 @@ func (r *Row) Filter(keep func(*Cell) bool) {
 	}
 	r.Cells = r.Cells[:kept]
 }
+
+// EachVersion calls visit with the version of everything in r.
+func (r *Row) EachVersion(visit func(Version)) {
+	for _, version := range [...]Version{r.Marker, r.Deletion} {
+		if version.Exists() {
+			visit(version)
+		}
+	}
+	for i := range r.Cells {
+		visit(r.Cells[i].Version)
+	}
+}

@@ -1,6 +1,8 @@
 package query
 
 import (
+	"encoding/binary"
+	"math"
 	"net/netip"
 
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -59,3 +61,25 @@ type BatchEntry struct {
 	Statement *Statement
 	Values    [][]byte
 }
+
+// maxResultBytes is the largest frame that drivers accept, less room for its metadata.
+const maxResultBytes = 255 << 20
+
+func (r *Result) setColumns(columns []cql.Column) { r.Kind, r.Columns = Rows, columns }
+
+func (r *Result) addRow(values [][]byte) error {
+	r.RowCount++
+	for _, value := range values {
+		length := uint32(len(value))
+		if value == nil {
+			length = math.MaxUint32
+		}
+		if len(r.Data)+len(value) > maxResultBytes {
+			return errResultTooLarge
+		}
+		r.Data = append(binary.BigEndian.AppendUint32(r.Data, length), value...)
+	}
+	return nil
+}
+
+var errResultTooLarge = cql.Invalidf("The result is larger than %d MiB; turn paging on, or select less", maxResultBytes>>20)

@@ -34,7 +34,8 @@ func (r *Row) Value(column *schema.Column) []byte {
 	case schema.PartitionKey:
 		return r.PartitionKey[column.Position]
 	case schema.Clustering:
-		if r.Regular == nil {
+		// A row of a compact table may lack its last clustering values.
+		if r.Regular == nil || column.Position >= len(r.Regular.Clustering) {
 			return nil
 		}
 		return r.Regular.Clustering[column.Position]

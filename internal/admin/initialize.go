@@ -1,0 +1,84 @@
+package admin
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/query"
+	"github.com/sibyldb/sibyl/internal/script"
+	"github.com/sibyldb/sibyl/internal/storage"
+)
+
+// initRecords is the group that holds a receipt for each statement that has run.
+const initRecords = "init"
+
+// Initialize runs the statements of scripts that have not run on this node's data
+// before. So a restart repeats nothing, undoes nothing that clients did since,
+// and picks up statements and files that were added.
+//
+// A statement is known by its text, the keyspace in use and how many like it came
+// before. Its receipt is stored in the same commit as its effect.
+func Initialize(ctx context.Context, engine *query.Engine, store *storage.Store, scripts []script.File) error {
+	if len(scripts) == 0 {
+		return nil
+	}
+	receipts, err := store.Records(initRecords)
+	if err != nil {
+		return err
+	}
+	run := initRun{engine: engine, store: store, done: map[string]bool{}, seen: map[[sha256.Size]byte]int{}}
+	for _, receipt := range receipts {
+		run.done[receipt.Key] = true
+	}
+	for _, file := range scripts {
+		run.keyspace = ""
+		for _, span := range syntax.Split(file.Text) {
+			if err := run.statement(ctx, file.Text[span.Start:span.End]); err != nil {
+				line, _ := syntax.Position(file.Text, span.Start)
+				return fmt.Errorf("%s: the statement at line %d failed: %w", file.Name, line, err)
+			}
+		}
+	}
+	return nil
+}
+
+type initRun struct {
+	engine   *query.Engine
+	store    *storage.Store
+	keyspace string
+	done     map[string]bool
+	seen     map[[sha256.Size]byte]int
+	result   query.Result
+}
+
+func (r *initRun) statement(ctx context.Context, text string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	tree, err := syntax.Parse(text)
+	if err != nil {
+		return err
+	}
+	hash := sha256.Sum256([]byte(r.keyspace + ";" + strings.Join(strings.Fields(text), "")))
+	r.seen[hash]++
+	receipt := fmt.Sprintf("%x/%d", hash[:16], r.seen[hash])
+	if use, ok := tree.(*syntax.Use); ok {
+		r.keyspace = use.Keyspace.Text
+	}
+	if r.done[receipt] {
+		return nil
+	}
+	statement, err := r.engine.Prepare(text, r.keyspace)
+	if err != nil {
+		return err
+	}
+	options := query.Options{Consistency: cql.One, SerialConsistency: cql.Serial, Timestamp: mutation.Never, Keyspace: r.keyspace}
+	return r.store.WithRecord(initRecords, storage.Record{Key: receipt, Value: []byte{}}, func() error {
+		return r.engine.Execute(ctx, statement, &options, &r.result)
+	})
+}

@@ -1,0 +1,78 @@
+package coordinator
+
+import (
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// A Sink receives live rows. It is a mutation.Visitor with the tombstones applied, and follows the same rules.
+type Sink interface {
+	// Begin starts a partition, which may turn out to have nothing live. Static is nil if it has no live cell.
+	Begin(key mutation.Key, static *mutation.Row) error
+	Row(*mutation.Row) error
+	End() error
+}
+
+// cancelCheckRows is how many rows, live or not, a read goes through between looks at its context.
+const cancelCheckRows = 1024
+
+type resolver struct {
+	request *Request
+	table   *schema.Table
+	sink    Sink
+
+	deletion mutation.Version
+	cover    mutation.RangeTombstone
+	seen     int
+}
+
+// Resolve returns a visitor that gives sink what is neither deleted, expired nor dropped.
+func Resolve(request *Request, table *schema.Table, sink Sink) mutation.Visitor {
+	return &resolver{request: request, table: table, sink: sink}
+}
+
+func (r *resolver) count() error {
+	if r.seen++; r.seen%cancelCheckRows == 0 {
+		return r.request.Context.Err()
+	}
+	return nil
+}
+
+func (r *resolver) Begin(key mutation.Key, deletion mutation.Version, static *mutation.Row) error {
+	if err := r.count(); err != nil {
+		return err
+	}
+	r.deletion, r.cover = deletion, mutation.RangeTombstone{}
+	if !r.keepLive(static, deletion) {
+		static = nil
+	}
+	return r.sink.Begin(key, static)
+}
+
+func (r *resolver) Range(tombstone mutation.RangeTombstone) error {
+	r.cover = tombstone
+	return r.count()
+}
+
+func (r *resolver) Row(row *mutation.Row) error {
+	deletion := r.deletion
+	if r.cover.Deletion.Exists() && r.cover.Contains(row.Key) {
+		deletion = deletion.Max(r.cover.Deletion)
+	}
+	if err := r.count(); err != nil || !r.keepLive(row, deletion) {
+		return err
+	}
+	return r.sink.Row(row)
+}
+
+func (r *resolver) End() error { return r.sink.End() }
+
+// keepLive strips a row to its live cells, and reports whether the row is live.
+func (r *resolver) keepLive(row *mutation.Row, deletion mutation.Version) bool {
+	row.Shadow(deletion)
+	row.Filter(func(cell *mutation.Cell) bool {
+		column := r.table.ColumnByID(cell.Column)
+		return column != nil && cell.Timestamp > column.DroppedAt && cell.IsLive(r.request.Now)
+	})
+	return len(row.Cells) > 0 || row.Marker.IsLive(r.request.Now)
+}

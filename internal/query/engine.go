@@ -1,0 +1,190 @@
+// Package query runs CQL statements. It is the one request path: every
+// connection, and the node's own start-up scripts, go through an Engine.
+package query
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/coordinator"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/query/expr"
+	"github.com/sibyldb/sibyl/internal/query/plan"
+	"github.com/sibyldb/sibyl/internal/query/system"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Procedure carries out an operator's command.
+type Procedure func(ctx context.Context, args []string) error
+
+// Engine runs statements on one node. Set its fields before use; it is then safe for concurrent use.
+type Engine struct {
+	Metadata    *metadata.Log
+	Coordinator *coordinator.Coordinator
+	Node        *system.Node
+	Timestamps  *coordinator.Clock
+	// Now is the time for expiry and for CQL's time functions.
+	Now func() time.Time
+	// Procedures are what CALL can run, by name.
+	Procedures map[string]Procedure
+}
+
+// Statement is a parsed and bound statement. It is immutable.
+type Statement struct {
+	// Markers describes the values that it needs, and PartitionKey lists those that route it.
+	Markers      []cql.Column
+	PartitionKey []uint16
+	// Columns describes its result. It is nil for a write, even a conditional one.
+	Columns []cql.Column
+	// Qualified is set if its meaning does not depend on the keyspace in use.
+	Qualified   bool
+	Conditional bool
+
+	// It has a plan, or else a tree with the text and keyspace that this came from.
+	plan           *plan.Plan
+	tree           syntax.Statement
+	text, keyspace string
+}
+
+// Prepare parses and binds a statement. Keyspace is the one in use, or empty.
+func (e *Engine) Prepare(text, keyspace string) (*Statement, error) {
+	tree, err := syntax.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	switch tree := tree.(type) {
+	case *syntax.Unsupported:
+		return nil, cql.Unsupported(tree.Feature)
+	case syntax.SchemaChange, *syntax.Describe, *syntax.Use, *syntax.Procedure:
+		return &Statement{tree: tree, text: text, keyspace: keyspace}, nil
+	}
+	bound, err := plan.Bind(e.Metadata.State().Catalog, keyspace, tree)
+	if err != nil {
+		return nil, err
+	}
+	s := &Statement{Markers: bound.Markers, PartitionKey: bound.PartitionKey, Qualified: bound.Qualified, plan: bound}
+	switch {
+	case bound.Select != nil:
+		s.Columns = bound.Select.Selection.Columns
+	case bound.Write != nil:
+		s.Conditional = bound.Write.IsConditional()
+	default:
+		s.Conditional = bound.Batch.Conditional
+	}
+	return s, nil
+}
+
+// IsStale reports whether a statement must be prepared again, because one of its tables was altered or dropped.
+func (e *Engine) IsStale(s *Statement) bool {
+	catalog := e.Metadata.State().Catalog
+	return s.plan != nil && slices.ContainsFunc(s.plan.Tables, func(table *schema.Table) bool { return current(catalog, table) == nil })
+}
+
+// current returns a table with the storage that it has now, or nil if its definition has changed.
+func current(catalog *schema.Catalog, table *schema.Table) *schema.Table {
+	if keyspace := catalog.Keyspace(table.Keyspace); keyspace != nil {
+		if now := keyspace.Table(table.Name); now != nil && now.SameDefinition(table) {
+			return now
+		}
+	}
+	return nil
+}
+
+// OnSchemaChange has listener told, in order, of each change that clients should hear of. It must not block.
+func (e *Engine) OnSchemaChange(listener func(schema.Change)) { e.Metadata.OnSchemaChange(listener) }
+
+// Execute runs a statement and sets result. A write is durable when it returns.
+func (e *Engine) Execute(ctx context.Context, s *Statement, options *Options, result *Result) error {
+	x := e.begin(ctx, options, result)
+	defer x.end()
+	if err := x.bindValues(&x.env, s, options.Values); err != nil {
+		return err
+	}
+	switch {
+	case s.plan == nil:
+		return x.runCommand(s)
+	case s.plan.Select != nil:
+		return x.runSelect(s.plan.Select)
+	case s.plan.Write != nil:
+		if err := x.addChange(s.plan.Write, &x.env); err != nil {
+			return err
+		}
+		return x.runWrites(nil)
+	}
+	for _, write := range s.plan.Batch.Writes {
+		if err := x.addChange(write, &x.env); err != nil {
+			return err
+		}
+	}
+	return x.runWrites(s.plan.Batch)
+}
+
+// Batch runs statements that a client grouped, as BEGIN BATCH would.
+func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []BatchEntry, options *Options, result *Result) error {
+	x := e.begin(ctx, options, result)
+	defer x.end()
+	writes := make([]*plan.Write, len(entries))
+	for i, entry := range entries {
+		if entry.Statement.plan == nil || entry.Statement.plan.Write == nil {
+			return cql.Invalidf("Invalid statement in batch: only UPDATE, INSERT and DELETE statements are allowed.")
+		}
+		writes[i] = entry.Statement.plan.Write
+	}
+	batch, err := plan.NewBatch(kind, writes)
+	if err != nil {
+		return err
+	}
+	envs := slices.Repeat([]expr.Env{x.env}, len(entries))
+	for i, entry := range entries {
+		if err := x.bindValues(&envs[i], entry.Statement, entry.Values); err != nil {
+			return err
+		}
+		if err := x.addChange(writes[i], &envs[i]); err != nil {
+			return err
+		}
+	}
+	return x.runWrites(batch)
+}
+
+// Unique implements plan.Source.
+func (e *Engine) Unique() (time int64, node uint32) {
+	return int64(e.Timestamps.Next()), binary.BigEndian.Uint32(e.Node.ID[:])
+}
+
+// runCommand runs a statement that touches no rows.
+func (x *execution) runCommand(s *Statement) error {
+	switch tree := s.tree.(type) {
+	case *syntax.Use:
+		if x.request.State.Catalog.Keyspace(tree.Keyspace.Text) == nil {
+			return cql.Invalidf("Keyspace '%s' does not exist", tree.Keyspace.Text)
+		}
+		x.result.Kind, x.result.Keyspace = SetKeyspace, tree.Keyspace.Text
+		return nil
+	case *syntax.Describe:
+		return x.describe(tree, s.keyspace)
+	case *syntax.Procedure:
+		procedure := x.engine.Procedures[tree.Name.Text]
+		if procedure == nil {
+			return cql.Invalidf("There is no procedure named %s", tree.Name.Text)
+		}
+		return procedure(x.request.Context, tree.Args)
+	}
+	seed, err := uuid.NewRandom()
+	if err != nil {
+		return fmt.Errorf("cannot make an id: %w", err)
+	}
+	change, err := x.engine.Metadata.Submit(metadata.Command{
+		Statement: s.text, Keyspace: s.keyspace, Timestamp: x.engine.Timestamps.Next(), Seed: seed,
+	})
+	if x.result.Warnings = append(x.result.Warnings, change.Warnings...); change.Action != "" {
+		x.result.Kind, x.result.Change = SchemaChange, change
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/sibyldb/sibyl/internal/coordinator"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/query/expr"
+	"github.com/sibyldb/sibyl/internal/query/plan"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// execution is the state of one request. It is pooled, with the slices that it has grown.
+type execution struct {
+	engine  *Engine
+	options *Options
+	result  *Result
+	request coordinator.Request
+	env     expr.Env
+	values  [][]byte
+
+	read  mutation.Read
+	pager pager
+
+	changes []plan.Change
+	writes  coordinator.Writes
+}
+
+var executions = sync.Pool{New: func() any { return new(execution) }}
+
+func (e *Engine) begin(ctx context.Context, options *Options, result *Result) *execution {
+	*result = Result{Data: result.Data[:0], PagingState: result.PagingState[:0]}
+	now := e.Now()
+	seconds := cmp.Or(options.Now, mutation.Seconds(now.Unix()))
+
+	x := executions.Get().(*execution)
+	x.engine, x.options, x.result = e, options, result
+	x.env = expr.Env{Now: now, Seconds: seconds}
+	x.request = coordinator.Request{
+		Context: ctx, State: e.Metadata.State(), Now: seconds,
+		Consistency: options.Consistency, SerialConsistency: options.SerialConsistency,
+	}
+	return x
+}
+
+func (x *execution) end() {
+	*x = execution{
+		values: emptied(x.values), changes: emptied(x.changes),
+		writes: coordinator.Writes{Tables: emptied(x.writes.Tables), Mutations: emptied(x.writes.Mutations)},
+		pager:  pager{row: emptied(x.pager.row), keyValues: emptied(x.pager.keyValues)},
+	}
+	executions.Put(x)
+}
+
+// emptied keeps a slice's memory, but not what it points to.
+func emptied[T any](s []T) []T {
+	clear(s)
+	return s[:0]
+}
+
+// bindValues checks a client's values against a statement's markers, and gives them to env.
+func (x *execution) bindValues(env *expr.Env, s *Statement, values [][]byte) error {
+	if len(values) != len(s.Markers) {
+		return cql.Invalidf("Invalid amount of bind variables: there were %d markers(?) in CQL but %d bound variables", len(s.Markers), len(values))
+	}
+	start := len(x.values)
+	for i, value := range values {
+		if !cql.IsUnset(value) {
+			var err error
+			if value, err = s.Markers[i].Type.Canonical(value); err != nil {
+				return cql.Invalidf("%v (the value for %s)", err, s.Markers[i].Name)
+			}
+		}
+		x.values = append(x.values, value)
+	}
+	env.Values = x.values[start:]
+	return nil
+}
+
+// table returns a plan's table with its present storage. If it has just been
+// altered or dropped, the statement runs as if it had come first.
+func (x *execution) table(bound *schema.Table) *schema.Table {
+	return cmp.Or(current(x.request.State.Catalog, bound), bound)
+}
+
+func (x *execution) warn(warning string) { x.result.Warnings = append(x.result.Warnings, warning) }

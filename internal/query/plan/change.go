@@ -1,0 +1,168 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/query/expr"
+)
+
+const (
+	// maxTTL is Cassandra's limit: twenty years, in seconds.
+	maxTTL = 20 * 365 * 24 * 60 * 60
+	// maxWriteBytes bounds what one request writes. IN repeats its values for each row, so a small request can write much.
+	maxWriteBytes = 64 << 20
+	// versionBytes is what Cassandra counts for a timestamp and TTL in the size of a batch.
+	versionBytes = 16
+)
+
+// Source is what building a write needs from its node.
+type Source interface {
+	// Unique returns a time that is higher with each call, and a number that tells this node from others.
+	Unique() (time int64, node uint32)
+}
+
+// Change is a Write with its values: the partitions and rows that it touches.
+type Change struct {
+	*Write
+	Env  *expr.Env
+	Keys []mutation.Key
+	// Rows have only their keys set. There are none where it changes only static cells, or deletes ranges or partitions.
+	Rows   []mutation.Row
+	ranges []mutation.Slice
+}
+
+// Resolve gives w its values.
+func (w *Write) Resolve(env *expr.Env) (c Change, err error) {
+	c = Change{Write: w, Env: env}
+	if w.json != nil {
+		if c.Env, err = w.json.extend(w.Table, env); err != nil {
+			return c, err
+		}
+	}
+	if c.Keys, err = w.Where.Keys(c.Env); err != nil {
+		return c, err
+	}
+	switch {
+	case w.StaticOnly || w.deletesPartitions():
+	case w.namesRows():
+		c.Rows, err = w.Where.rows(c.Env)
+		if w.Table.Compact && w.Verb != Delete && len(w.Table.Clustering) == 1 &&
+			slices.ContainsFunc(c.Rows, func(row mutation.Row) bool { return len(row.Clustering[0]) == 0 }) {
+			err = cql.Invalidf("Invalid empty or null value for column %s", w.Table.Clustering[0].Name)
+		}
+	default:
+		c.ranges, err = w.Where.Slices(c.Env)
+	}
+	return c, err
+}
+
+// deletesPartitions is false for a table without clustering columns: deleting its one row does the same, and costs reads less.
+func (w *Write) deletesPartitions() bool {
+	return w.deletesRows() && len(w.Where.Prefix)+len(w.Where.Bounds) == 0 && len(w.Table.Clustering) > 0
+}
+
+// marksRows reports whether w's rows live without any cell. Those of a compact table do so only if they can have none.
+func (w *Write) marksRows() bool { return w.Verb == Insert && (!w.Table.Compact || len(w.regular) == 0) }
+
+// Builder turns the changes of one request into data.
+type Builder struct {
+	// Timestamp is for the changes that do not give their own.
+	Timestamp mutation.Timestamp
+	Source    Source
+
+	size int
+}
+
+// Size returns about how many bytes of data have been built.
+func (b *Builder) Size() int { return b.size }
+
+func (b *Builder) grow(size int) error {
+	if b.size += size; b.size > maxWriteBytes {
+		return cql.Invalidf("This request would write more than %d MiB; split it", maxWriteBytes>>20)
+	}
+	return nil
+}
+
+// Build sets p, whose Key is one of c.Keys, to what c writes there. The result
+// needs Normalize. Stored is used only if c.ReadsFirst.
+func (b *Builder) Build(c *Change, p *mutation.Partition, stored mutation.LiveRows) error {
+	timestamp, err := evalTimestamp(c.timestamp, c.Env, b.Timestamp)
+	if err != nil {
+		return err
+	}
+	ttl, err := c.evalTTL()
+	if err != nil {
+		return err
+	}
+	e := editor{
+		env: c.Env, builder: b,
+		live: mutation.Written(timestamp, ttl, c.Env.Seconds), tombstone: mutation.Tombstone(timestamp, c.Env.Seconds),
+	}
+	if c.deletesPartitions() {
+		p.Deletion = e.tombstone
+	}
+	for _, slice := range c.ranges {
+		p.Ranges = append(p.Ranges, mutation.RangeTombstone{Slice: slice, Deletion: e.tombstone})
+		if err := b.grow(versionBytes + len(slice.Start) + len(slice.End)); err != nil {
+			return err
+		}
+	}
+	// An IN () on the clustering columns leaves even the static cells alone.
+	if len(c.static) > 0 && (c.StaticOnly || len(c.Rows)+len(c.ranges) > 0) {
+		if err := e.edit(&p.Static, stored.Static, c.static); err != nil {
+			return err
+		}
+	}
+	if p.Rows = c.Rows; len(c.Keys) > 1 {
+		p.Rows = slices.Clone(c.Rows)
+	}
+	for i := range p.Rows {
+		row := &p.Rows[i]
+		switch {
+		case c.deletesRows():
+			row.Deletion = e.tombstone
+		case c.marksRows():
+			row.Marker = e.live
+		}
+		if err := e.edit(row, stored.Find(row.Key), c.regular); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func evalTimestamp(using expr.Expr, env *expr.Env, fallback mutation.Timestamp) (mutation.Timestamp, error) {
+	if using == nil {
+		return fallback, nil
+	}
+	value, err := using.Eval(env)
+	timestamp := mutation.Timestamp(cql.DecodeInt(value))
+	switch {
+	case err != nil || cql.IsUnset(value):
+		return fallback, err
+	case len(value) == 0:
+		return 0, cql.Invalidf("Invalid null value of timestamp")
+	case timestamp == mutation.Never:
+		return 0, cql.Invalidf("Out of bound timestamp, must be above %d", mutation.Never)
+	}
+	return timestamp, nil
+}
+
+func (c *Change) evalTTL() (int32, error) {
+	if c.ttl == nil {
+		return c.Table.Options.DefaultTTL, nil
+	}
+	value, err := c.ttl.Eval(c.Env)
+	ttl := cql.DecodeInt(value)
+	switch {
+	case err != nil || cql.IsUnset(value):
+		return c.Table.Options.DefaultTTL, err
+	case ttl < 0:
+		return 0, cql.Invalidf("A TTL must be greater or equal to 0, but was %d", ttl)
+	case ttl > maxTTL:
+		return 0, cql.Invalidf("ttl is too large. requested (%d) maximum (%d)", ttl, maxTTL)
+	}
+	return int32(ttl), nil
+}

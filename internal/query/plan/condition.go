@@ -1,0 +1,212 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/query/expr"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Condition is one bound test of an IF clause.
+type Condition struct {
+	Column *schema.Column
+	// It tests the column, its element under key, or its field, which is -1 for none.
+	key   expr.Expr
+	field int
+	// t is the type of what is tested.
+	t  *cql.Type
+	op syntax.Operator
+	// The right side is values, or for IN ? the one list.
+	values []expr.Expr
+	list   expr.Expr
+}
+
+func (b *binder) condition(source *syntax.Condition) (*Condition, error) {
+	column, err := b.Column(source.Column)
+	if err != nil {
+		return nil, err
+	}
+	c := &Condition{Column: column, field: -1, t: column.Type, op: source.Op}
+	name, err := b.conditionTarget(c, source.Target)
+	if err != nil {
+		return nil, err
+	}
+	t := c.t
+	switch {
+	case c.op.IsRange() && t.HasDuration() && t != cql.Duration:
+		return nil, cql.Invalidf("Slice conditions are not supported on %s", durationHolders(t, "vectors of durations"))
+	case c.op.IsRange() && t.HasDuration():
+		return nil, cql.Invalidf("Slice conditions ( %s ) are not supported on durations", c.op)
+	case c.op == syntax.Contains || c.op == syntax.ContainsKey:
+		if name, t, err = containedPart(&schema.Column{Name: name, Type: t}, c.op); err != nil {
+			return nil, err
+		}
+	}
+	values := source.List
+	if c.op == syntax.In && source.Value != nil {
+		c.list, err = b.Term(source.Value, "in("+name+")", cql.ListOf(t))
+		return c, err
+	} else if c.op != syntax.In {
+		values = []syntax.Expr{source.Value}
+	}
+	c.values = make([]expr.Expr, len(values))
+	for i, value := range values {
+		if c.values[i], err = b.Term(value, name, t); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// conditionTarget binds the left side of a condition, and returns its name.
+func (b *binder) conditionTarget(c *Condition, target syntax.Target) (name string, err error) {
+	name, t := c.Column.Name, c.Column.Type
+	switch {
+	case c.Column.IsKey():
+		return "", cql.Invalidf("PRIMARY KEY column '%s' cannot have IF conditions", name)
+	case t == cql.Counter:
+		return "", cql.Invalidf("Conditions on counters are not supported")
+	case target.Key != nil && !t.IsCollection():
+		return "", cql.Invalidf("Invalid element access syntax for non-collection column %s", name)
+	case target.Key != nil && t.Kind == cql.KindSet:
+		return "", cql.Invalidf("Invalid element access syntax for set column %s", name)
+	case target.Key != nil:
+		c.t = t.Params[len(t.Params)-1]
+		c.key, err = b.subscript(target.Key, c.Column)
+		return "value(" + name + ")", err
+	case target.Field != nil:
+		if c.field = slices.Index(t.Fields, target.Field.Text); c.field < 0 {
+			return "", cql.Invalidf("Unknown field %s for column %s", target.Field.Text, name)
+		}
+		c.t = t.Params[c.field]
+		return name + "." + target.Field.Text, nil
+	}
+	return name, nil
+}
+
+// Clause names the kind of w's IF clause. It is empty if there is none.
+func (w *Write) Clause() string {
+	switch {
+	case w.IfExists:
+		return "IF EXISTS"
+	case w.IfNotExists:
+		return "IF NOT EXISTS"
+	case len(w.Conditions) > 0:
+		return "IF conditions"
+	}
+	return ""
+}
+
+// TestsRow reports whether w's IF clause looks at its row, and not only at static cells.
+func (w *Write) TestsRow() bool {
+	return (w.IfExists || w.IfNotExists) && !w.StaticOnly || w.testsRegular()
+}
+
+// Holds reports whether a change's IF clause, if it has one, is true of what is stored.
+func (c *Change) Holds(stored mutation.LiveRows) (bool, error) {
+	row := expr.Row{Static: stored.Static}
+	exists := row.Static != nil
+	if c.TestsRow() {
+		row.Regular = stored.Find(c.Rows[0].Key)
+		exists = row.Regular != nil
+	}
+	if c.IfExists || c.IfNotExists {
+		return exists == c.IfExists, nil
+	}
+	for _, condition := range c.Conditions {
+		if ok, err := condition.holds(c.Env, &row); !ok {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (c *Condition) holds(env *expr.Env, row *expr.Row) (bool, error) {
+	actual, err := c.target(env, row.Value(c.Column))
+	if err != nil {
+		return false, err
+	}
+	values, err := c.rightSide(env)
+	if err != nil {
+		return false, err
+	}
+	for _, value := range values {
+		if ok, err := c.compare(actual, value); ok || err != nil {
+			return ok, err
+		}
+	}
+	return false, nil
+}
+
+func (c *Condition) compare(actual, value []byte) (bool, error) {
+	isContains := c.op == syntax.Contains || c.op == syntax.ContainsKey
+	if !isContains && c.t.IsMultiCell() && c.t.IsCollection() {
+		// An empty collection that is not frozen is stored as null.
+		if parts, err := split(c.t, value); err == nil && len(parts) == 0 && !cql.IsUnset(value) {
+			value = nil
+		}
+	}
+	switch {
+	case cql.IsUnset(value):
+		return false, cql.Invalidf("Invalid 'unset' value in condition")
+	case value == nil && (isContains || c.op.IsRange()):
+		return false, cql.Invalidf("Invalid comparison with null or an empty collection for operator \"%s\"", c.op)
+	case value == nil && actual == nil:
+		return c.op != syntax.NotEqual, nil
+	case value == nil || actual == nil:
+		return c.op == syntax.NotEqual, nil
+	case isContains:
+		return contains(c.t, actual, c.op, value)
+	}
+	return holds(c.op, c.t.Compare(actual, value)), nil
+}
+
+// target picks what the condition tests out of its column's value.
+func (c *Condition) target(env *expr.Env, whole []byte) ([]byte, error) {
+	t, position := c.Column.Type, int64(c.field)
+	if c.key != nil {
+		key, err := c.key.Eval(env)
+		switch state := missing(key); {
+		case err != nil:
+			return nil, err
+		case state != "":
+			return nil, cql.Invalidf("Invalid %s value for %s element access", state, t.Kind)
+		case t.Kind == cql.KindMap:
+			return lookUp(t, whole, key)
+		}
+		if position = cql.DecodeInt(key); position < 0 {
+			return nil, cql.Invalidf("Invalid negative list index %d", position)
+		}
+	}
+	if position < 0 {
+		return whole, nil
+	}
+	parts, err := split(t, whole)
+	if position >= int64(len(parts)) {
+		return nil, err
+	}
+	return parts[position], nil
+}
+
+func (c *Condition) rightSide(env *expr.Env) (values [][]byte, err error) {
+	if c.list != nil {
+		list, err := c.list.Eval(env)
+		if err != nil {
+			return nil, err
+		}
+		if state := missing(list); state != "" {
+			return nil, cql.Invalidf("Invalid '%s' value in condition: IN needs a list", state)
+		}
+		return c.list.Type().Split(list)
+	}
+	values = make([][]byte, len(c.values))
+	for i, value := range c.values {
+		if values[i], err = value.Eval(env); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}

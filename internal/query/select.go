@@ -1,0 +1,62 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/sibyldb/sibyl/internal/coordinator"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/query/plan"
+	"github.com/sibyldb/sibyl/internal/query/system"
+)
+
+func (x *execution) runSelect(s *plan.Select) error {
+	if len(s.MergeBy) > 0 && x.options.PageSize > 0 {
+		return cql.Invalidf("Cannot page queries with both ORDER BY and a IN restriction on the partition key; " +
+			"you must either remove the ORDER BY or the IN and sort client side, or disable paging for this query")
+	}
+	if err := x.planRead(s); err != nil {
+		return err
+	}
+	p := &x.pager
+	if err := p.start(x, s); err != nil {
+		return err
+	}
+	if s.Grouping != nil && s.Where.IsScan() {
+		x.warn("Aggregation query used without partition key")
+	} else if s.Grouping != nil && s.Where.ListsPartitions() {
+		x.warn("Aggregation query used on multiple partition keys (IN restriction)")
+	}
+	x.result.setColumns(s.Selection.Columns)
+
+	var err error
+	switch table := x.table(s.Table); {
+	case len(x.read.Slices) == 0:
+	case table.Storage == 0:
+		partitions := system.Read(x.engine.Node, x.request.State, table, x.read.Keys, x.options.Local)
+		err = x.read.Replay(partitions, coordinator.Resolve(&x.request, table, p))
+	default:
+		err = x.engine.Coordinator.Read(&x.request, table, &x.read, p)
+	}
+	if err != nil {
+		return err
+	}
+	return p.finish()
+}
+
+// planRead sets x.read to what a query asks for, from its beginning.
+func (x *execution) planRead(s *plan.Select) (err error) {
+	read := &x.read
+	read.Reversed = s.Reversed
+	if read.Tokens, err = s.Where.Tokens(&x.env); err != nil {
+		return err
+	}
+	if !s.Where.IsScan() {
+		if read.Keys, err = s.Where.Keys(&x.env); err != nil {
+			return err
+		}
+		read.Keys = slices.DeleteFunc(read.Keys, func(key mutation.Key) bool { return !read.Tokens.Contains(key.Token) })
+	}
+	read.Slices, err = s.Where.Slices(&x.env)
+	return err
+}

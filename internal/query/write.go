@@ -1,0 +1,126 @@
+package query
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sibyldb/sibyl/internal/coordinator"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/query/expr"
+	"github.com/sibyldb/sibyl/internal/query/plan"
+)
+
+// Cassandra's default limits on a batch of several partitions.
+const (
+	batchWarnBytes         = 5 << 10
+	batchFailBytes         = 50 << 10
+	unloggedWarnPartitions = 10
+)
+
+func (x *execution) addChange(write *plan.Write, env *expr.Env) error {
+	change, err := write.Resolve(env)
+	x.changes = append(x.changes, change)
+	return err
+}
+
+// runWrites applies x.changes together. Batch is nil for a lone statement.
+func (x *execution) runWrites(batch *plan.Batch) (err error) {
+	if slices.ContainsFunc(x.changes, func(c plan.Change) bool { return c.IsConditional() }) {
+		return x.runTransaction(batch != nil)
+	}
+	timestamp := x.options.Timestamp
+	if timestamp == mutation.Never {
+		timestamp = x.engine.Timestamps.Next()
+	}
+	if batch != nil {
+		if timestamp, err = batch.Timestamp(&x.env, timestamp); err != nil {
+			return err
+		}
+	}
+	size, err := x.buildMutations(timestamp)
+	if err != nil || len(x.writes.Mutations) == 0 {
+		return err
+	}
+	if batch != nil && len(x.writes.Mutations) > 1 {
+		if err := x.checkBatch(batch.Kind, size); err != nil {
+			return err
+		}
+	}
+	if x.writes.Tables[0].IsCounter {
+		return x.engine.Coordinator.Increment(&x.request, x.writes)
+	}
+	return x.engine.Coordinator.Write(&x.request, x.writes)
+}
+
+// buildMutations sets x.writes, with one mutation for each partition, and returns the size of their data.
+func (x *execution) buildMutations(timestamp mutation.Timestamp) (size int, err error) {
+	type partitionID struct {
+		table mutation.StorageID
+		key   string
+	}
+	var seen map[partitionID]*mutation.Mutation
+	if len(x.changes) > 1 {
+		seen = make(map[partitionID]*mutation.Mutation)
+	}
+	builder := plan.Builder{Timestamp: timestamp, Source: x.engine}
+	for i := range x.changes {
+		change := &x.changes[i]
+		table := x.table(change.Table)
+		for _, key := range change.Keys {
+			var stored mutation.LiveRows
+			if change.ReadsFirst {
+				var snapshot coordinator.Snapshot
+				if err := x.engine.Coordinator.Read(&x.request, table, mutation.ReadRows(key, change.Rows), &snapshot); err != nil {
+					return 0, err
+				}
+				stored = snapshot.LiveRows
+			}
+			m := &mutation.Mutation{Partition: mutation.Partition{Key: key}}
+			if err := builder.Build(change, &m.Partition, stored); err != nil {
+				return 0, err
+			}
+			if seen != nil {
+				id := partitionID{table.Storage, string(key.Bytes)}
+				if earlier := seen[id]; earlier != nil {
+					earlier.Absorb(&m.Partition)
+					continue
+				}
+				seen[id] = m
+			}
+			x.writes.Tables, x.writes.Mutations = append(x.writes.Tables, table), append(x.writes.Mutations, m)
+		}
+	}
+	for _, m := range x.writes.Mutations {
+		m.Normalize()
+	}
+	return builder.Size(), nil
+}
+
+func (x *execution) checkBatch(kind syntax.BatchKind, size int) error {
+	partitions := len(x.writes.Mutations)
+	if size > batchFailBytes {
+		return cql.Invalidf("Batch too large: it writes %d bytes to %d partitions, and the limit for more than one partition is %d",
+			size, partitions, batchFailBytes)
+	}
+	if size > batchWarnBytes {
+		x.warn(fmt.Sprintf("Batch for [%s] is of size %d bytes, exceeding specified threshold of %d by %d.",
+			x.writtenTables(), size, batchWarnBytes, size-batchWarnBytes))
+	}
+	if kind == syntax.UnloggedBatch && partitions > unloggedWarnPartitions {
+		x.warn(fmt.Sprintf("Unlogged batch covering %d partitions detected against [%s]. "+
+			"Use a logged batch for atomicity, or asynchronous writes for speed.", partitions, x.writtenTables()))
+	}
+	return nil
+}
+
+func (x *execution) writtenTables() string {
+	var names []string
+	for _, table := range slices.Compact(slices.Clone(x.writes.Tables)) {
+		names = append(names, table.String())
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
+}

@@ -1,0 +1,113 @@
+package storage
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sibyldb/sibyl/internal/mutation"
+)
+
+// commitQueue gathers the blind writes that arrive during one fsync, so that they share the next.
+type commitQueue struct {
+	// turn is held by the leader of the group that is being committed.
+	turn sync.Mutex
+	mu   sync.Mutex
+	open *commitGroup
+
+	// unsynced counts the commits that can be read but are not yet on disk.
+	unsynced atomic.Int64
+	// failure is the first failed sync. What reached the disk is then unknown, so no later write is taken.
+	failure atomic.Pointer[error]
+	rider   atomic.Pointer[rider]
+}
+
+type commitGroup struct {
+	mutations []*mutation.Mutation
+	done      sync.WaitGroup
+	err       error
+}
+
+// Apply stores normalized mutations, all or none, each for a different
+// partition. It returns when they are on disk.
+func (s *Store) Apply(mutations []*mutation.Mutation) error {
+	// A range tombstone is cut to fit among those already stored, so it is not blind.
+	if slices.ContainsFunc(mutations, func(m *mutation.Mutation) bool { return len(m.Ranges) > 0 }) {
+		return s.commit(mutations, true, nil)
+	}
+	group, leads := s.commits.join(mutations)
+	if !leads {
+		group.done.Wait()
+		return group.err
+	}
+	s.commits.turn.Lock()
+	defer s.commits.turn.Unlock()
+	defer group.done.Done()
+	// Requests come in bursts: let those that are already running join.
+	runtime.Gosched()
+	s.commits.seal()
+	group.err = errCommitBroke
+	group.err = s.commit(group.mutations, false, nil)
+	return group.err
+}
+
+// errCommitBroke is what a group's members see if its leader panics.
+var errCommitBroke = errors.New("the commit of this write did not finish")
+
+func (q *commitQueue) join(mutations []*mutation.Mutation) (group *commitGroup, leads bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if leads = q.open == nil; leads {
+		q.open = new(commitGroup)
+		q.open.done.Add(1)
+	}
+	q.open.mutations = append(q.open.mutations, mutations...)
+	return q.open, leads
+}
+
+func (q *commitQueue) seal() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.open = nil
+}
+
+// Update is Apply for mutations that depend on stored data. It locks their
+// partitions against all other writes and calls fill, which reads them and
+// completes the mutations, or leaves them empty. When Update returns, what fill
+// read is on disk too.
+func (s *Store) Update(mutations []*mutation.Mutation, fill func() error) error {
+	return s.commit(mutations, true, fill)
+}
+
+// commit is the one way in for every mutation. It waits for the disk only after it has let go of the locks.
+func (s *Store) commit(mutations []*mutation.Mutation, alone bool, fill func() error) error {
+	w := s.newWriter()
+	defer w.release()
+	err := s.locks.hold(mutations, alone, func() error {
+		if fill != nil {
+			if err := fill(); err != nil {
+				return err
+			}
+		}
+		return w.publish(mutations)
+	})
+	if err != nil {
+		return err
+	}
+	return w.awaitSync()
+}
+
+// rewrite lets change store a partition in a form that reads the same. Losing that in a crash is harmless, so it is not synced.
+func (s *Store) rewrite(token int64, change func(*writer) error) error {
+	w := s.newWriter()
+	defer w.release()
+	lock := &s.locks[stripeOf(token)]
+	lock.Lock()
+	defer lock.Unlock()
+	if err := change(w); err != nil {
+		return err
+	}
+	return w.publishUnsynced()
+}

@@ -1,0 +1,108 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// formatVersion covers all that a data folder holds: keys, rows, the order of values, and records.
+const formatVersion = 1
+
+// A data folder holds its format version in one file, and Pebble's files in a folder beside it.
+const (
+	formatFile  = "FORMAT"
+	storeFolder = "store"
+)
+
+// claimFolder makes dir a data folder, or checks that it is one that we can read, and locks it.
+func claimFolder(disk vfs.FS, dir string) (*pebble.Lock, error) {
+	// The version is checked first, so that a newer folder is left untouched.
+	formatted, err := checkFormat(disk, dir)
+	if err != nil {
+		return nil, err
+	}
+	store := disk.PathJoin(dir, storeFolder)
+	if err := disk.MkdirAll(store, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := pebble.LockDirectory(store, disk)
+	if _, isFileError := errors.AsType[*fs.PathError](err); isFileError {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("it is in use by another Sibyl server; stop that one, or choose another folder (%w)", err)
+	}
+	if !formatted {
+		if err := writeFormat(disk, dir); err != nil {
+			return nil, errors.Join(err, lock.Close())
+		}
+	}
+	return lock, nil
+}
+
+func checkFormat(disk vfs.FS, dir string) (found bool, err error) {
+	file, err := disk.Open(disk.PathJoin(dir, formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		if store, err := pebble.Peek(disk.PathJoin(dir, storeFolder), disk); err == nil && store.Exists {
+			return false, fmt.Errorf("it holds data, but its %s file is missing", formatFile)
+		}
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, 64))
+	if err != nil {
+		return false, err
+	}
+	switch version, err := strconv.Atoi(strings.TrimSpace(string(text))); {
+	case err != nil || version < 1:
+		return false, fmt.Errorf("its %s file holds %q, which is not a format version", formatFile, text)
+	case version > formatVersion:
+		return false, fmt.Errorf("it has format version %d, and this Sibyl reads up to version %d; use a newer Sibyl", version, formatVersion)
+	}
+	return true, nil
+}
+
+func writeFormat(disk vfs.FS, dir string) error {
+	path := disk.PathJoin(dir, formatFile)
+	file, err := disk.Create(path+".tmp", vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(file, formatVersion)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := disk.Rename(path+".tmp", path); err != nil {
+		return err
+	}
+	return syncPath(disk, dir)
+}
+
+// syncPath syncs dir and the folders above it, any of which may be new. One
+// that we may not read is not ours, so we did not make it.
+func syncPath(disk vfs.FS, dir string) error {
+	for {
+		folder, err := disk.OpenDir(dir)
+		if errors.Is(err, fs.ErrPermission) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := errors.Join(folder.Sync(), folder.Close()); err != nil {
+			return err
+		}
+		parent := disk.PathDir(dir)
+		if parent == dir {
+			return nil
+		}
+		dir = parent
+	}
+}

@@ -1,0 +1,74 @@
+package storage
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/sibyldb/sibyl/internal/mutation"
+)
+
+// Record is one of the node's own facts, such as a table's definition.
+type Record struct {
+	Key   string
+	Value []byte
+}
+
+// recordPrefix makes a group of records look like a partition.
+func recordPrefix(group string) []byte {
+	return appendPrefix(nil, recordStorage, mutation.Key{Bytes: []byte(group)})
+}
+
+// PutRecords stores records, by group, all or none. A nil Value deletes its record.
+func (s *Store) PutRecords(groups map[string][]Record) error {
+	w := s.newWriter()
+	defer w.release()
+	for group, records := range groups {
+		w.putRecords(group, records...)
+	}
+	if err := w.publish(nil); err != nil {
+		return err
+	}
+	return w.awaitSync()
+}
+
+// WithRecord runs work, which commits at most once, and stores a record in that
+// commit, or after work if it made none. Nothing else may write meanwhile.
+func (s *Store) WithRecord(group string, record Record, work func() error) error {
+	s.commits.rider.Store(&rider{group: group, record: record})
+	defer s.commits.rider.Store(nil)
+	if err := work(); err != nil || s.commits.rider.Load() == nil {
+		return err
+	}
+	return s.PutRecords(nil)
+}
+
+// rider is a record that waits for the next commit.
+type rider struct {
+	group  string
+	record Record
+}
+
+func (w *writer) putRecords(group string, records ...Record) {
+	w.prefix = recordPrefix(group)
+	for _, record := range records {
+		if record.Value == nil {
+			w.delete(rowSection, []byte(record.Key))
+		} else {
+			w.set(rowSection, []byte(record.Key), record.Value)
+		}
+	}
+}
+
+// Records returns a group's records in the order of their keys.
+func (s *Store) Records(group string) (records []Record, err error) {
+	iter, err := s.db.NewIter(sectionBounds(recordPrefix(group), rowSection))
+	if err != nil {
+		return nil, err
+	}
+	for iter.First(); iter.Valid() && err == nil; iter.Next() {
+		var value []byte
+		value, err = iter.ValueAndErr()
+		records = append(records, Record{Key: string(placeOf(iter.Key())), Value: bytes.Clone(value)})
+	}
+	return records, errors.Join(err, iter.Close())
+}

@@ -1,0 +1,120 @@
+// Package storage keeps one replica's data on Pebble.
+//
+// A row is one Pebble key. Writes to it are blind, and a merge operator joins
+// them by the rule in package mutation. A write is on disk when its call
+// returns, though a read may see it slightly sooner. Reads return what is stored,
+// tombstones included. A Store is safe for concurrent use.
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/sibyldb/sibyl/internal/mutation"
+)
+
+// Config says where a Store keeps its data, and with how much memory.
+type Config struct {
+	Disk vfs.FS
+	Dir  string
+	// Memory is shared between the block cache and the memtables, in bytes.
+	Memory int64
+	Logger *slog.Logger
+}
+
+// Store is an open data folder.
+type Store struct {
+	db         *pebble.DB
+	folderLock *pebble.Lock
+	log        *slog.Logger
+
+	locks   partitionLocks
+	commits commitQueue
+	garbage garbageLog
+
+	hotRows    chan []byte
+	closing    chan struct{}
+	background sync.WaitGroup
+}
+
+// Open opens a data folder, which it creates if need be.
+func Open(config Config) (*Store, error) {
+	s := &Store{log: config.Logger, hotRows: make(chan []byte, 1), closing: make(chan struct{})}
+	var err error
+	if s.folderLock, err = claimFolder(config.Disk, config.Dir); err == nil {
+		if s.db, err = pebble.Open(config.Disk.PathJoin(config.Dir, storeFolder), s.options(config)); err != nil {
+			err = errors.Join(err, s.folderLock.Close())
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot open data folder %s: %w", config.Dir, err)
+	}
+	s.background.Go(s.collapseHotRows)
+	return s, nil
+}
+
+func (s *Store) options(config Config) *pebble.Options {
+	memtable := min(config.Memory/8, 64<<20)
+	options := &pebble.Options{
+		FS:                 config.Disk,
+		Lock:               s.folderLock,
+		Logger:             pebbleLogger{s.log},
+		Comparer:           comparer,
+		Merger:             &pebble.Merger{Name: "sibyl.row", Merge: s.newMerger},
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+
+		// Pebble takes the memtables' memory out of the cache.
+		CacheSize:                   config.Memory,
+		MemTableSize:                uint64(memtable),
+		MemTableStopWritesThreshold: 3,
+		L0CompactionThreshold:       4,
+		L0StopWritesThreshold:       24,
+		LBaseMaxBytes:               8 * memtable,
+		// Without this, the files of a dropped table would stay until other writes filled the memtable.
+		FlushDelayDeleteRange: time.Second,
+	}
+	options.TargetFileSizes[0] = 16 << 20
+	options.Levels[0] = pebble.LevelOptions{FilterPolicy: bloom.FilterPolicy(10), IndexBlockSize: 256 << 10}
+	// Pebble takes keys with one prefix for versions of a value, and would move all rows but the first out of line.
+	options.Experimental.SpanPolicyFunc = func([]byte) (pebble.SpanPolicy, []byte, error) {
+		return pebble.SpanPolicy{DisableValueSeparationBySuffix: true}, nil, nil
+	}
+	return options
+}
+
+// Close releases the data folder. No other call may be running.
+func (s *Store) Close() error {
+	close(s.closing)
+	s.background.Wait()
+	return errors.Join(s.db.Close(), s.folderLock.Close())
+}
+
+// Flush writes the memtables, which all tables share, to SSTables.
+func (s *Store) Flush() error { return s.db.Flush() }
+
+// Compact merges a table's SSTables.
+func (s *Store) Compact(ctx context.Context, table mutation.StorageID) error {
+	lower, upper := tableBounds(table)
+	return s.db.Compact(ctx, lower, upper, false)
+}
+
+type pebbleLogger struct{ log *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
+
+// Fatalf must not return: Pebble calls it when going on could lose data. It
+// writes to standard error, since an embedding program may discard the log.
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "sibyl: stopping to protect stored data:", fmt.Sprintf(format, args...))
+	os.Exit(1)
+}

@@ -1,0 +1,223 @@
+package storage
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// stepRows bounds the rows and tombstones of one step, and so how long a sweep holds a lock or a snapshot.
+const stepRows = 512
+
+// sweep is one pass over a table. Without any lock it surveys the table for
+// partitions that hold garbage. It then reads each of those again under its
+// lock, and rewrites it. Both run the same Visitor; only the second has a writer.
+type sweep struct {
+	store *Store
+	table *schema.Table
+	now   mutation.Seconds
+	// Tombstones made before horizon are purged.
+	horizon mutation.Seconds
+	// pause is called between steps, with no lock held.
+	pause func() error
+
+	// left is what the pass leaves for a later one.
+	left  backlog
+	dirty []mutation.Key
+	watch *watch
+
+	// The state of a step.
+	writer   *writer
+	budget   int
+	next     *mutation.Position
+	key      mutation.Key
+	deletion mutation.Version
+	static   *mutation.Row
+	// cover is the last range tombstone, until every row under it has been seen.
+	cover mutation.RangeTombstone
+}
+
+func (s *sweep) run() error {
+	s.left = noBacklog
+	s.store.garbage.forget(s.table.Storage)
+	defer func() { s.store.garbage.add(s.table.Storage, s.left) }()
+
+	for resume := (*mutation.Position)(nil); ; {
+		if err := s.step(nil, nil, resume); err != nil {
+			return err
+		}
+		resume = s.next
+		for _, key := range s.dirty {
+			if err := s.rewritePartition(key); err != nil {
+				return err
+			}
+		}
+		if s.dirty = s.dirty[:0]; resume == nil {
+			return nil
+		}
+		if err := s.pause(); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *sweep) rewritePartition(key mutation.Key) error {
+	s.watch = &watch{table: s.table.Storage, key: key, oldest: math.MaxInt64}
+	s.store.garbage.setWatch(s.watch)
+	defer s.store.garbage.setWatch(nil)
+	for resume := (*mutation.Position)(nil); ; resume = s.next {
+		err := s.store.rewrite(key.Token, func(w *writer) error {
+			w.prefix = appendPrefix(w.prefix[:0], s.table.Storage, key)
+			return s.step(w, []mutation.Key{key}, resume)
+		})
+		if err != nil || s.next == nil {
+			return err
+		}
+		if err := s.pause(); err != nil {
+			return err
+		}
+	}
+}
+
+// step reads until its budget is spent, and sets s.next unless it reached the end.
+func (s *sweep) step(w *writer, keys []mutation.Key, resume *mutation.Position) error {
+	s.writer, s.budget, s.next = w, stepRows, nil
+	return s.store.Read(&mutation.Read{
+		Table: s.table.Storage, Keys: keys, Tokens: mutation.AllTokens,
+		Slices: []mutation.Slice{mutation.AllRows}, Resume: resume,
+	}, s)
+}
+
+// reach moves the sweep to a place in the partition, and ends the step there if its budget is spent.
+func (s *sweep) reach(place []byte) error {
+	if err := s.leaveCover(place); err != nil {
+		return err
+	}
+	if s.budget--; s.budget >= 0 {
+		return nil
+	}
+	s.next = &mutation.Position{Key: s.ownKey(), Rest: mutation.Slice{Start: bytes.Clone(place), End: mutation.AllRows.End}}
+	return mutation.ErrStop
+}
+
+// leaveCover purges the last range tombstone, if it may, once the sweep is past it.
+func (s *sweep) leaveCover(place []byte) error {
+	cover := s.cover
+	if !cover.Deletion.Exists() || bytes.Compare(place, cover.End) < 0 {
+		return nil
+	}
+	if s.cover = (mutation.RangeTombstone{}); s.purgesWide(cover.Deletion) {
+		return s.change(func() { s.writer.delete(rangeSection, cover.End) })
+	}
+	return nil
+}
+
+func (s *sweep) ownKey() mutation.Key {
+	return mutation.Key{Token: s.key.Token, Bytes: bytes.Clone(s.key.Bytes)}
+}
+
+// change makes a change to the partition or, in a survey, marks it as needing one.
+func (s *sweep) change(write func()) error {
+	if s.writer == nil {
+		s.dirty = append(s.dirty, s.ownKey())
+		return mutation.ErrSkipPartition
+	}
+	write()
+	return nil
+}
+
+func (s *sweep) Begin(key mutation.Key, deletion mutation.Version, static *mutation.Row) error {
+	s.key, s.deletion, s.static, s.cover = key, deletion, static, mutation.RangeTombstone{}
+	return s.reach(nil)
+}
+
+func (s *sweep) Range(tombstone mutation.RangeTombstone) error {
+	if err := s.reach(tombstone.Start); err != nil {
+		return err
+	}
+	if s.deletion.Shadows(tombstone.Deletion) {
+		return s.change(func() { s.writer.delete(rangeSection, tombstone.End) })
+	}
+	s.cover = tombstone
+	return nil
+}
+
+func (s *sweep) Row(row *mutation.Row) error {
+	if err := s.reach(row.Key); err != nil {
+		return err
+	}
+	if s.clean(row, s.deletion.Max(s.cover.Deletion)) {
+		return s.change(func() { s.writer.replaceRow(rowSection, row) })
+	}
+	return nil
+}
+
+// End comes after all that the partition's deletion hides is gone, so only now may it go too.
+func (s *sweep) End() error {
+	if err := s.leaveCover(mutation.AllRows.End); err != nil {
+		return err
+	}
+	changed, purged := s.clean(s.static, s.deletion), s.purgesWide(s.deletion)
+	if !purged {
+		s.static.Deletion = s.deletion
+	}
+	if changed || purged {
+		return s.change(func() { s.writer.replaceRow(headSection, s.static) })
+	}
+	return nil
+}
+
+// purgesWide is purges for a tombstone that covers rows other than its own.
+func (s *sweep) purgesWide(deletion mutation.Version) bool {
+	if s.writer != nil && deletion.Exists() && s.watch.oldest <= deletion.Timestamp {
+		s.left.note(deletion)
+		return false
+	}
+	return s.purges(deletion)
+}
+
+// purges reports whether v is a tombstone that is old enough to go. If it stays, a later pass will see to it.
+func (s *sweep) purges(v mutation.Version) bool {
+	if v.State == mutation.Deleted && v.Time < s.horizon {
+		return true
+	}
+	s.left.note(v)
+	return false
+}
+
+// settle gives expired data the version of a tombstone: it still hides older writes, but needs no value.
+func (s *sweep) settle(v mutation.Version) mutation.Version {
+	if v.State == mutation.Expiring && !v.IsLive(s.now) {
+		return mutation.Tombstone(v.Timestamp, v.Time-mutation.Seconds(v.TTL))
+	}
+	return v
+}
+
+// clean removes the garbage from a row that lies under a deletion, and reports whether there was any.
+func (s *sweep) clean(row *mutation.Row, under mutation.Version) (changed bool) {
+	marker, deletion, cells := row.Marker, row.Deletion, len(row.Cells)
+	row.Shadow(under)
+	if s.purges(s.settle(row.Marker)) {
+		row.Marker = mutation.Version{}
+	}
+	if s.purges(row.Deletion) {
+		row.Deletion = mutation.Version{}
+	}
+	row.Filter(func(cell *mutation.Cell) bool {
+		if settled := s.settle(cell.Version); settled != cell.Version {
+			cell.Version, cell.Element, cell.Value, changed = settled, nil, nil, true
+		}
+		return !s.isDropped(cell) && !s.purges(cell.Version)
+	})
+	return changed || row.Marker != marker || row.Deletion != deletion || len(row.Cells) != cells
+}
+
+// isDropped looks only at the drops that the table knows of: a cell of an unknown column may belong to one added since.
+func (s *sweep) isDropped(cell *mutation.Cell) bool {
+	return slices.ContainsFunc(s.table.Dropped, func(column *schema.Column) bool {
+		return column.ID == cell.Column && cell.Timestamp <= column.DroppedAt
+	})
+}

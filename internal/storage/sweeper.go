@@ -1,0 +1,150 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+const (
+	sweepInterval = time.Minute
+	// The background sweep works for sweepBurst, then rests restRatio times as long: a twentieth of a core.
+	sweepBurst = 2 * time.Millisecond
+	restRatio  = 19
+)
+
+// SweepPolicy is what a Sweeper is told from above.
+type SweepPolicy struct {
+	Catalog func() *schema.Catalog
+	Now     func() mutation.Seconds
+	// Horizon returns the time before which a table's tombstones may be purged.
+	Horizon func(table *schema.Table, now mutation.Seconds) mutation.Seconds
+}
+
+// Sweeper reclaims what Pebble's compaction cannot see: expired cells, data
+// under a partition or range tombstone, old tombstones, and dropped columns and
+// tables. A sweep never changes what a read returns. A Store has at most one Sweeper.
+type Sweeper struct {
+	store  *Store
+	policy SweepPolicy
+
+	// turn is held for each table's pass, since the store watches one partition at a time.
+	turn sync.Mutex
+	// swept holds each table as it was at its last whole pass. turn guards it.
+	swept map[mutation.StorageID]*schema.Table
+	// hurry counts the operators who wait for a sweep. While there are any, the background pass does not rest.
+	hurry atomic.Int32
+}
+
+// NewSweeper returns a Sweeper that does nothing until it is run.
+func NewSweeper(store *Store, policy SweepPolicy) *Sweeper {
+	return &Sweeper{store: store, policy: policy, swept: map[mutation.StorageID]*schema.Table{}}
+}
+
+// Run sweeps, at a gentle pace, the tables that need it, until ctx ends.
+func (s *Sweeper) Run(ctx context.Context) {
+	for sleep(ctx, sweepInterval) == nil {
+		if err := s.round(ctx); err != nil && ctx.Err() == nil {
+			s.store.log.Error("cannot reclaim deleted data", "error", err)
+		}
+	}
+}
+
+func (s *Sweeper) round(ctx context.Context) error {
+	errs := []error{s.ReclaimDropped()}
+	rested := time.Now()
+	pause := func() error {
+		worked := time.Since(rested)
+		if worked < sweepBurst || s.hurry.Load() > 0 {
+			return ctx.Err()
+		}
+		defer func() { rested = time.Now() }()
+		return sleep(ctx, min(worked*restRatio, time.Second))
+	}
+	for table := range s.policy.Catalog().StoredTables() {
+		if errs = append(errs, s.sweep(table, false, pause)); pause() != nil {
+			break
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Sweep sweeps one table at full speed.
+func (s *Sweeper) Sweep(ctx context.Context, table *schema.Table) error {
+	s.hurry.Add(1)
+	defer s.hurry.Add(-1)
+	return s.sweep(table, true, ctx.Err)
+}
+
+func (s *Sweeper) sweep(table *schema.Table, force bool, pause func() error) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	now := s.policy.Now()
+	pass := sweep{store: s.store, table: table, now: now, horizon: s.policy.Horizon(table, now), pause: pause}
+
+	last := s.swept[table.Storage]
+	mayHaveDropped := last == nil || last != table && len(table.Dropped) > 0
+	if !force && !mayHaveDropped && !s.store.garbage.isDue(table.Storage, now, pass.horizon) {
+		return nil
+	}
+	delete(s.swept, table.Storage)
+	if err := pass.run(); err != nil {
+		return err
+	}
+	s.swept[table.Storage] = table
+	return nil
+}
+
+// ReclaimDropped deletes the rows of tables that were dropped or truncated.
+func (s *Sweeper) ReclaimDropped() error {
+	s.hurry.Add(1)
+	defer s.hurry.Add(-1)
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	catalog := s.policy.Catalog()
+	live := map[mutation.StorageID]bool{}
+	for table := range catalog.StoredTables() {
+		live[table.Storage] = true
+	}
+	maps.DeleteFunc(s.swept, func(id mutation.StorageID, _ *schema.Table) bool { return !live[id] })
+
+	// Ids from NextStorage on belong to tables that are newer than this catalog.
+	iter, err := s.store.db.NewIter(&pebble.IterOptions{
+		LowerBound: appendTable(nil, recordStorage+1), UpperBound: appendTable(nil, catalog.NextStorage()),
+	})
+	if err != nil {
+		return err
+	}
+	w := s.store.newWriter()
+	defer w.release()
+	for iter.First(); iter.Valid() && err == nil; {
+		id := tableOf(iter.Key())
+		lower, upper := tableBounds(id)
+		if !live[id] {
+			s.store.garbage.forget(id)
+			err = w.batch.DeleteRange(lower, upper, nil)
+		}
+		iter.SeekGE(upper)
+	}
+	if err := errors.Join(err, iter.Close()); err != nil {
+		return err
+	}
+	return w.publishUnsynced()
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,173 @@
+package storage
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/sibyldb/sibyl/internal/mutation"
+)
+
+// writer builds and commits one Pebble batch.
+type writer struct {
+	store *Store
+	batch *pebble.Batch
+	// err is the first failure to add to batch.
+	err error
+	// syncing is set once batch is visible and on its way to the disk.
+	syncing bool
+
+	prefix, key, value []byte
+}
+
+var writers = sync.Pool{New: func() any { return new(writer) }}
+
+func (s *Store) newWriter() *writer {
+	w := writers.Get().(*writer)
+	w.store, w.batch, w.err, w.syncing = s, s.db.NewBatch(), nil, false
+	return w
+}
+
+func (w *writer) release() {
+	w.batch.Close()
+	if w.store, w.batch = nil, nil; cap(w.value) <= maxPooledBytes {
+		writers.Put(w)
+	}
+}
+
+func (w *writer) keyAt(section byte, place []byte) []byte {
+	w.key = appendKey(w.key[:0], w.prefix, section, place)
+	return w.key
+}
+
+func (w *writer) set(section byte, place, value []byte) {
+	w.err = cmp.Or(w.err, w.batch.Set(w.keyAt(section, place), value, nil))
+}
+
+func (w *writer) delete(section byte, place []byte) {
+	w.err = cmp.Or(w.err, w.batch.Delete(w.keyAt(section, place), nil))
+}
+
+func (w *writer) mergeRow(section byte, row *mutation.Row) {
+	if !row.IsEmpty() {
+		w.value = row.Append(w.value[:0])
+		w.err = cmp.Or(w.err, w.batch.Merge(w.keyAt(section, row.Key), w.value, nil))
+	}
+}
+
+func (w *writer) replaceRow(section byte, row *mutation.Row) {
+	if row.IsEmpty() {
+		w.delete(section, row.Key)
+		return
+	}
+	w.value = row.Append(w.value[:0])
+	w.set(section, row.Key, w.value)
+}
+
+func (w *writer) add(m *mutation.Mutation) {
+	w.prefix = appendPrefix(w.prefix[:0], m.Table, m.Key)
+	if m.Deletion.Exists() || len(m.Static.Cells) > 0 {
+		head := mutation.Row{Deletion: m.Deletion, Cells: slices.Clone(m.Static.Cells)}
+		head.Normalize()
+		w.mergeRow(headSection, &head)
+	}
+	if len(m.Ranges) > 0 {
+		w.err = cmp.Or(w.err, w.addRanges(m.Ranges))
+	}
+	for i := range m.Rows {
+		w.mergeRow(rowSection, &m.Rows[i])
+	}
+}
+
+// addRanges replaces the stored fragments that the new ones overlap.
+func (w *writer) addRanges(added []mutation.RangeTombstone) error {
+	iter, err := w.store.db.NewIter(sectionBounds(w.prefix, rangeSection))
+	if err != nil {
+		return err
+	}
+	ranges := rangeCursor{iter: iter, prefix: w.prefix}
+	var stored []mutation.RangeTombstone
+	for _, tombstone := range added {
+		for ranges.seek(tombstone.Slice); ranges.valid; ranges.next() {
+			old := ranges.take()
+			if len(stored) == 0 || !bytes.Equal(stored[len(stored)-1].End, old.End) {
+				stored = append(stored, old)
+			}
+		}
+	}
+	if err := errors.Join(ranges.err, iter.Close()); err != nil {
+		return err
+	}
+	for _, old := range stored {
+		w.delete(rangeSection, old.End)
+	}
+	for _, fragment := range mutation.Fragment(append(stored, added...)) {
+		w.value = fragment.Append(w.value[:0])
+		w.set(rangeSection, fragment.End, w.value)
+	}
+	return nil
+}
+
+func (w *writer) check() error {
+	if failure := w.store.commits.failure.Load(); failure != nil {
+		return *failure
+	}
+	return w.err
+}
+
+// publish adds the mutations, makes the batch visible and starts its sync. If it succeeds, call awaitSync.
+func (w *writer) publish(mutations []*mutation.Mutation) error {
+	for _, m := range mutations {
+		w.add(m)
+	}
+	if rider := w.store.commits.rider.Load(); rider != nil {
+		w.putRecords(rider.group, rider.record)
+		w.store.commits.rider.Store(nil)
+	}
+	unsynced := &w.store.commits.unsynced
+	if w.batch.Empty() {
+		if unsynced.Load() == 0 {
+			return w.check()
+		}
+		// The caller may have read an unsynced write. The log is ordered, so syncing any later entry covers it.
+		w.err = cmp.Or(w.err, w.batch.LogData(nil, nil))
+	}
+	if err := w.check(); err != nil {
+		return err
+	}
+	unsynced.Add(1)
+	if err := w.store.db.ApplyNoSyncWait(w.batch, pebble.Sync); err != nil {
+		unsynced.Add(-1)
+		return err
+	}
+	w.syncing = true
+	w.store.garbage.noteWrites(mutations)
+	return nil
+}
+
+func (w *writer) awaitSync() error {
+	if !w.syncing {
+		return nil
+	}
+	defer w.store.commits.unsynced.Add(-1)
+	if err := w.batch.SyncWait(); err != nil {
+		failure := fmt.Errorf("the commit log could not be synced, so writes are refused until a restart: %w", err)
+		if w.store.commits.failure.CompareAndSwap(nil, &failure) {
+			w.store.log.Error(failure.Error())
+		}
+		return failure
+	}
+	return nil
+}
+
+func (w *writer) publishUnsynced() error {
+	if err := w.check(); err != nil || w.batch.Empty() {
+		return err
+	}
+	return w.store.db.Apply(w.batch, pebble.NoSync)
+}
