@@ -5,9 +5,6 @@ import (
 	"strings"
 )
 
-// CQLVersion is the version of the language that Sibyl announces.
-const CQLVersion = "3.4.7"
-
 // DecodeOptions checks an OPTIONS request, which has no fields.
 func DecodeOptions(e *Envelope) error { return newDecoder(e).err }
 
@@ -80,11 +77,11 @@ func DecodeAuthResponse(e *Envelope) ([]byte, error) {
 }
 
 // AppendSupported appends the answer to OPTIONS.
-func (r Reply) AppendSupported(dst []byte) []byte {
+func (r Reply) AppendSupported(dst []byte, cqlVersion string) []byte {
 	start := len(dst)
 	dst = appendShort(r.begin(dst, opSupported), 3)
 	dst = appendStrings(appendString(dst, "PROTOCOL_VERSIONS"), V3.String(), V4.String(), V5.String())
-	dst = appendStrings(appendString(dst, "CQL_VERSION"), CQLVersion)
+	dst = appendStrings(appendString(dst, "CQL_VERSION"), cqlVersion)
 	dst = appendString(dst, "COMPRESSION")
 	if r.Version >= V5 {
 		return finish(appendStrings(dst, string(LZ4)), start)

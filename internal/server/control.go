@@ -3,6 +3,7 @@ package server
 import (
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/protocol"
+	"github.com/sibyldb/sibyl/internal/query/system"
 )
 
 // isControl reports whether a request is about the connection itself. The
@@ -18,7 +19,7 @@ func (c *conn) control(e *protocol.Envelope) error {
 		if err := protocol.DecodeOptions(e); err != nil {
 			return err
 		}
-		c.send(e.Reply().AppendSupported(nil))
+		c.send(e.Reply().AppendSupported(nil, system.CQLVersion))
 	case e.Opcode == protocol.OpStartup:
 		return c.startup(e)
 	case !c.started:
