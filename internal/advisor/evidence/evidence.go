@@ -1,0 +1,122 @@
+// Package evidence holds what is measured about a cluster: its nodes, its tables'
+// statistics and samples of their data. Readers fill it in, and rules look at it.
+package evidence
+
+// Engine is the database that advice is for.
+type Engine string
+
+// The engines. UnknownEngine is advised as Cassandra.
+const (
+	UnknownEngine Engine = ""
+	Cassandra     Engine = "cassandra"
+	DSE           Engine = "dse"
+	Scylla        Engine = "scylla"
+	Sibyl         Engine = "sibyl"
+)
+
+// Evidence is all that is known of a cluster beside its CQL.
+type Evidence struct {
+	Engine Engine
+	// Version is the engine's release, if an input names it.
+	Version string
+	Nodes   []Node
+	Tables  map[TableName]*Table
+	// Batches are the log's warnings about large batches.
+	Batches []Batch
+	// SearchIndexes are the DSE Search schemas that were given as XML.
+	SearchIndexes []SearchIndex
+}
+
+// Origin is where a fact was read. Line counts from 1, and is 0 where there is none.
+type Origin struct {
+	File string
+	Line int
+}
+
+// Node is a member of the cluster.
+type Node struct {
+	Origin
+	Address, Datacenter, Rack string
+	Down                      bool
+	// Tokens and LoadBytes are 0 where they are unknown.
+	Tokens    int
+	LoadBytes float64
+}
+
+// TableName names a table, a view or an index.
+type TableName struct{ Keyspace, Name string }
+
+// Table is what was measured of one table, view or index.
+type Table struct {
+	// Stats has one entry for each node that reported, with all that node's inputs merged.
+	Stats []*Stats
+	// Partitions are those whose keys are known, such as the largest.
+	Partitions []Partition
+	// Columns holds what a sample of the data showed, by column name.
+	Columns map[string]*Sample
+}
+
+// Metric is one figure of a table on one node.
+type Metric uint8
+
+// The metrics.
+const (
+	Reads Metric = iota
+	Writes
+	LiveBytes
+	SSTableCount
+	PartitionCount
+	MeanPartitionBytes
+	CompressionRatio
+	BloomFalseRatio
+	BloomFalsePositives
+	MeanTombstonesPerRead
+	MaxTombstonesPerRead
+	DroppableTombstoneRatio
+)
+
+// Stats are one node's figures for a table. What it did not report is absent.
+type Stats struct {
+	Origin
+	// Node is its address, or empty if the input does not tell.
+	Node    string
+	IsIndex bool
+	Metrics map[Metric]float64
+
+	PartitionBytes, PartitionCells, SSTablesPerRead Histogram
+}
+
+// Histogram maps a percentile to its value: 0 is the minimum and 100 the maximum.
+type Histogram map[int]float64
+
+// Partition is one partition that an input names. A figure that is unknown is 0.
+type Partition struct {
+	Origin
+	Key                            string
+	Bytes, Rows, Cells, Tombstones int64
+}
+
+// Sample counts what a column's sampled values look like. It holds none of them.
+type Sample struct {
+	Values, Distinct int
+	// Timestamps, UUIDs and Numbers count the text values that read as such.
+	Timestamps, UUIDs, Numbers int
+	// FitInt counts the integers that fit 32 bits.
+	FitInt                int
+	MaxBytes, MaxElements int
+}
+
+// Batch is a warning about one large batch.
+type Batch struct {
+	Origin
+	Tables            []TableName
+	Bytes, Partitions int64
+}
+
+// SearchIndex is a DSE Search index. A figure that is unknown is 0.
+type SearchIndex struct {
+	Origin
+	Table            TableName
+	Columns          []string
+	Bytes, Documents int64
+}
