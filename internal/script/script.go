@@ -3,7 +3,9 @@ package script
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,11 +30,11 @@ func Load(paths []string) (files []File, err error) {
 			return nil, err
 		}
 		for _, name := range names {
-			text, err := read(name)
+			file, err := read(name)
 			if err != nil {
 				return nil, err
 			}
-			files = append(files, File{Name: name, Text: text})
+			files = append(files, file)
 		}
 	}
 	return files, nil
@@ -54,19 +56,45 @@ func list(path string) (names []string, err error) {
 	if len(names) == 0 {
 		return nil, fmt.Errorf("folder %s holds no .cql file", path)
 	}
-	natural := collate.New(language.Und, collate.Numeric)
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(natural.CompareString(a, b), strings.Compare(a, b)) })
+	slices.SortFunc(names, NaturalOrder())
 	return names, nil
 }
 
-func read(name string) (string, error) {
-	data, err := os.ReadFile(name)
+// NaturalOrder returns a comparison of names that puts 2 before 10. It is not safe for concurrent use.
+func NaturalOrder() func(a, b string) int {
+	natural := collate.New(language.Und, collate.Numeric)
+	return func(a, b string) int { return cmp.Or(natural.CompareString(a, b), strings.Compare(a, b)) }
+}
+
+func read(name string) (File, error) {
+	file, err := os.Open(name)
 	if err != nil {
-		return "", err
+		return File{}, err
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err != nil || !utf8.Valid(data) || slices.Contains(data, 0) {
-		return "", fmt.Errorf("%s is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8", name)
+	defer file.Close()
+	data, err := io.ReadAll(Decode(file))
+	if err != nil {
+		return File{}, err
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+	script, err := New(name, data)
+	if err != nil {
+		return File{}, fmt.Errorf("%s is %w", name, err)
+	}
+	return script, nil
+}
+
+// Decode drops a byte order mark, and turns the UTF-16 that one announces into UTF-8.
+func Decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+}
+
+// ErrEncoding is the error for a file that is not text in an encoding that we read.
+var ErrEncoding = errors.New("neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8")
+
+// New makes a script of text that has been through Decode.
+func New(name string, text []byte) (File, error) {
+	if !utf8.Valid(text) || slices.Contains(text, 0) {
+		return File{}, ErrEncoding
+	}
+	return File{Name: name, Text: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))}, nil
 }

@@ -20,7 +20,9 @@ type Evidence struct {
 	// Version is the engine's release, if an input names it.
 	Version string
 	Nodes   []Node
-	Tables  map[TableName]*Table
+	// Hosts are the names under which bundles hold their nodes' files.
+	Hosts  []string
+	Tables map[TableName]*Table
 	// Batches are the log's warnings about large batches.
 	Batches []Batch
 	// SearchIndexes are the DSE Search schemas that were given as XML.
