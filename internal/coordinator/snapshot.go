@@ -3,11 +3,7 @@ package coordinator
 import "github.com/sibyldb/sibyl/internal/mutation"
 
 // Snapshot is a Sink that keeps a copy of one partition's live rows, for a write that depends on them.
-type Snapshot struct {
-	mutation.LiveRows
-	// FirstOnly stops the read after one row.
-	FirstOnly bool
-}
+type Snapshot struct{ mutation.LiveRows }
 
 // Begin implements Sink.
 func (s *Snapshot) Begin(_ mutation.Key, static *mutation.Row) error {
@@ -19,9 +15,7 @@ func (s *Snapshot) Begin(_ mutation.Key, static *mutation.Row) error {
 
 // Row implements Sink.
 func (s *Snapshot) Row(row *mutation.Row) error {
-	if s.Rows = append(s.Rows, row.Clone()); s.FirstOnly {
-		return mutation.ErrStop
-	}
+	s.Rows = append(s.Rows, row.Clone())
 	return nil
 }
 

@@ -104,8 +104,8 @@ func parseTimestamp(text string) ([]byte, error) {
 		return EncodeInt64(millis), nil
 	}
 	if strings.EqualFold(text, "now") {
-		// A constant is read once, and statements are cached, so it would be the same instant ever after.
-		return nil, Unsupported("the timestamp 'now'; use current_timestamp()")
+		// Only a term has a clock to read.
+		return nil, Unsupported("the timestamp 'now' inside JSON or a string")
 	}
 	instant, ok := parseInstant(text)
 	if !ok || !time.UnixMilli(instant.UnixMilli()).Equal(instant.Truncate(time.Millisecond)) {

@@ -65,6 +65,34 @@ func (t *Type) ParseLiteral(kind LiteralKind, text string) ([]byte, error) {
 	return t.parseText(text)
 }
 
+// ParseTuple reads a tuple of native values from a string such as '1:a'. In it @ is null, and a backslash escapes : and @.
+func (t *Type) ParseTuple(text string) ([]byte, error) {
+	var texts []string
+	start := 0
+	for i := range len(text) {
+		if text[i] == ':' && (i == 0 || text[i-1] != '\\') {
+			texts, start = append(texts, text[start:i]), i+1
+		}
+	}
+	if texts = append(texts, text[start:]); len(texts) > len(t.Params) {
+		return nil, Invalidf("Invalid tuple literal: too many elements. Type %s expects %d but got %d", t, len(t.Params), len(texts))
+	}
+	fields, unescape := make([][]byte, len(texts)), strings.NewReplacer(`\:`, ":", `\@`, "@")
+	for i, field := range texts {
+		if field == "@" {
+			continue
+		}
+		if !t.Params[i].IsNative() {
+			return nil, Unsupported("a string as the value of " + t.String() + "; write it as (a, b)")
+		}
+		var err error
+		if fields[i], err = t.Params[i].parseText(unescape.Replace(field)); err != nil {
+			return nil, err
+		}
+	}
+	return t.Join(fields), nil
+}
+
 // parseText reads a native value from the text of a constant or of a JSON string.
 func (t *Type) parseText(text string) ([]byte, error) {
 	// No text is the empty value, where there is one; but it is false, and no varint at all.

@@ -11,16 +11,16 @@ import (
 )
 
 func (x *execution) runSelect(s *plan.Select) error {
-	if len(s.MergeBy) > 0 && x.options.PageSize > 0 {
-		return cql.Invalidf("Cannot page queries with both ORDER BY and a IN restriction on the partition key; " +
-			"you must either remove the ORDER BY or the IN and sort client side, or disable paging for this query")
-	}
 	if err := x.planRead(s); err != nil {
 		return err
 	}
 	p := &x.pager
 	if err := p.start(x, s); err != nil {
 		return err
+	}
+	if len(s.MergeBy) > 0 && x.options.PageSize > 0 {
+		return cql.Invalidf("Cannot page queries with both ORDER BY and a IN restriction on the partition key; " +
+			"you must either remove the ORDER BY or the IN and sort client side, or disable paging for this query")
 	}
 	if s.Grouping != nil && s.Where.IsScan() {
 		x.warn("Aggregation query used without partition key")

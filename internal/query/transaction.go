@@ -14,10 +14,12 @@ import (
 // transaction is a conditional write, or a batch that has one.
 type transaction struct {
 	*execution
-	table   *schema.Table
-	key     mutation.Key
-	stored  coordinator.Snapshot
-	applied bool
+	table  *schema.Table
+	key    mutation.Key
+	stored coordinator.Snapshot
+	// firstOnly is set where no particular row is needed.
+	firstOnly bool
+	applied   bool
 }
 
 func (x *execution) runTransaction(isBatch bool) error {
@@ -26,7 +28,7 @@ func (x *execution) runTransaction(isBatch bool) error {
 	if err != nil {
 		return err
 	}
-	err = x.engine.Coordinator.Transact(&x.request, coordinator.Transaction{Table: t.table, Read: read, Sink: &t.stored, Decide: t.decide})
+	err = x.engine.Coordinator.Transact(&x.request, coordinator.Transaction{Table: t.table, Read: read, Sink: &t, Decide: t.decide})
 	if err != nil {
 		return err
 	}
@@ -72,9 +74,37 @@ func (t *transaction) planRead() (*mutation.Read, error) {
 	read := mutation.ReadRows(t.key, needed.Rows)
 	if len(needed.Rows) == 0 {
 		// The answer tells a partition with no static cells from one that does not exist.
-		read.Slices, t.stored.FirstOnly = []mutation.Slice{mutation.AllRows}, true
+		read.Slices, t.firstOnly = []mutation.Slice{mutation.AllRows}, true
 	}
 	return read, nil
+}
+
+func (t *transaction) Begin(key mutation.Key, static *mutation.Row) error {
+	if static == nil || !t.narrow(static) {
+		return nil
+	}
+	return t.stored.Begin(key, static)
+}
+
+func (t *transaction) Row(row *mutation.Row) error {
+	if !t.narrow(row) {
+		return nil
+	}
+	if err := t.stored.Row(row); err != nil || !t.firstOnly {
+		return err
+	}
+	return mutation.ErrStop
+}
+
+func (*transaction) End() error { return nil }
+
+// narrow keeps the cells that concern the transaction, and reports whether the row is still live.
+func (t *transaction) narrow(row *mutation.Row) bool {
+	row.Filter(func(cell *mutation.Cell) bool {
+		column := t.table.ColumnByID(cell.Column)
+		return slices.ContainsFunc(t.changes, func(c plan.Change) bool { return c.Concerns(column) })
+	})
+	return len(row.Cells) > 0 || row.Marker.IsLive(t.request.Now)
 }
 
 func (t *transaction) decide() (*mutation.Partition, error) {

@@ -53,11 +53,11 @@ func (b *Binder) fieldOf(e *syntax.Field) (*cql.Type, int, error) {
 		return nil, 0, err
 	}
 	if t.Kind != cql.KindUDT {
-		return nil, 0, cql.Invalidf("Invalid field selection: %s of type %s is not a user type", b.text(e.Of), t)
+		return nil, 0, cql.Invalidf("Invalid field selection: %s of type %s is not a user type", b.Text(e.Of), t)
 	}
 	index := slices.Index(t.Fields, e.Field.Text)
 	if index < 0 {
-		return nil, 0, cql.Invalidf("%s of type %s has no field %s", b.text(e.Of), t, e.Field.Text)
+		return nil, 0, cql.Invalidf("%s of type %s has no field %s", b.Text(e.Of), t, e.Field.Text)
 	}
 	return t, index, nil
 }
@@ -151,9 +151,9 @@ func (b *Binder) keyedType(of syntax.Expr, form string) (*cql.Type, error) {
 	case err != nil:
 		return nil, err
 	case !t.IsCollection():
-		return nil, cql.Invalidf("Invalid %s selection: %s is of type %s is not a collection", strings.ToLower(form), b.text(of), t)
+		return nil, cql.Invalidf("Invalid %s selection: %s is of type %s is not a collection", strings.ToLower(form), b.Text(of), t)
 	case t.Kind == cql.KindList:
-		return nil, cql.Invalidf("%s selection is only allowed on sets and maps, but %s is a list", form, b.text(of))
+		return nil, cql.Invalidf("%s selection is only allowed on sets and maps, but %s is a list", form, b.Text(of))
 	default:
 		return t, nil
 	}
@@ -178,7 +178,7 @@ func (b *Binder) bindRange(of, from, to syntax.Expr) (r keyRange, err error) {
 	if t.Kind == cql.KindMap {
 		role = "key("
 	}
-	key := receiver{role + b.text(of) + ")", t.Params[0]}
+	key := receiver{role + b.Text(of) + ")", t.Params[0]}
 
 	// The bounds are terms, although they stand in a selector.
 	selection := b.selection

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"strings"
+
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/query/function"
@@ -87,7 +89,7 @@ func (b *Binder) bind(e syntax.Expr, r receiver) (Expr, error) {
 	if isCall(e) {
 		return b.bindTermCall(e, r)
 	}
-	return nil, cql.Invalidf("Invalid value %s for %s: a column cannot be read here", b.text(e), r.name)
+	return nil, cql.Invalidf("Invalid value %s for %s: a column cannot be read here", b.Text(e), r.name)
 }
 
 // parenthesized returns what e encloses if it is parentheses, which it is unless a tuple is wanted.
@@ -98,17 +100,19 @@ func parenthesized(e syntax.Expr, wanted *cql.Type) syntax.Expr {
 	return nil
 }
 
-var literalNames = [...]string{
-	cql.StringLiteral: "STRING", cql.IntegerLiteral: "INTEGER", cql.FloatLiteral: "FLOAT", cql.BooleanLiteral: "BOOLEAN",
-	cql.UUIDLiteral: "UUID", cql.HexLiteral: "HEX", cql.DurationLiteral: "DURATION",
-}
-
 func bindLiteral(e *syntax.Literal, r receiver) (Expr, error) {
 	if e.Kind == cql.NullLiteral {
 		return &constant{typed{r.t}, nil}, nil
 	}
-	if !r.t.IsNative() || !r.t.AcceptsLiteral(e.Kind) {
-		return nil, cql.Invalidf(`Invalid %s constant (%s) for "%s" of type %s`, literalNames[e.Kind], e.Text, r.name, r.t)
+	if r.t == cql.Timestamp && e.Kind == cql.StringLiteral && strings.EqualFold(e.Text, "now") {
+		return now{typed{r.t}}, nil
+	}
+	if r.t.Kind == cql.KindTuple && e.Kind == cql.StringLiteral {
+		value, err := r.t.ParseTuple(e.Text)
+		return &constant{typed{r.t}, value}, err
+	}
+	if !r.t.AcceptsLiteral(e.Kind) {
+		return nil, cql.Invalidf(`Invalid %s constant (%s) for "%s" of type %s`, e.Kind, e.Text, r.name, r.t)
 	}
 	value, err := r.t.ParseLiteral(e.Kind, e.Text)
 	if err != nil {
@@ -139,7 +143,7 @@ func (b *Binder) bindHint(e *syntax.TypeHint, r receiver) (Expr, error) {
 	case err != nil:
 		return nil, err
 	case !b.Accepts(e.Value, t):
-		return nil, cql.Invalidf("Cannot cast value %s to type %s", b.text(e.Value), b.typeText(e.Type))
+		return nil, cql.Invalidf("Cannot cast value %s to type %s", b.Text(e.Value), b.typeText(e.Type))
 	case function.FitOf(t, r.t) == function.Unfit:
 		return nil, b.cannotAssign(e, r)
 	}
@@ -147,7 +151,7 @@ func (b *Binder) bindHint(e *syntax.TypeHint, r receiver) (Expr, error) {
 }
 
 func (b *Binder) cannotAssign(e syntax.Expr, r receiver) error {
-	return cql.Invalidf("Cannot assign value %s to %s of type %s", b.text(e), r.name, r.t)
+	return cql.Invalidf("Cannot assign value %s to %s of type %s", b.Text(e), r.name, r.t)
 }
 
 // retype makes e a value of t, which must accept it.

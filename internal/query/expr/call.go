@@ -73,7 +73,7 @@ type argument struct {
 
 func (a *argument) Fit(t *cql.Type) function.Fit { return a.b.fit(a.e, t) }
 
-func (a *argument) String() string { return a.b.text(a.e) }
+func (a *argument) String() string { return a.b.Text(a.e) }
 
 func (a *argument) Type() *cql.Type {
 	// An argument in error suggests no type.

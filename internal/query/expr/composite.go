@@ -104,7 +104,7 @@ func (b *Binder) bindElements(elements []syntax.Expr, r receiver) (Expr, error) 
 	for i, element := range elements {
 		role, to := roles[i%len(roles)], receivers[i%len(roles)]
 		if !b.Accepts(element, to.t) {
-			return nil, cql.Invalidf("Invalid %s literal for %s: %s %s is not of type %s", r.t.Kind, r.name, role, b.text(element), to.t)
+			return nil, cql.Invalidf("Invalid %s literal for %s: %s %s is not of type %s", r.t.Kind, r.name, role, b.Text(element), to.t)
 		}
 		var err error
 		if parts[i], err = b.bind(element, to); err != nil {

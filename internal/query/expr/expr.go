@@ -54,6 +54,11 @@ func Constant(e Expr) ([]byte, bool) {
 	return nil, false
 }
 
+// now is the timestamp literal 'now'.
+type now struct{ typed }
+
+func (now) Eval(env *Env) ([]byte, error) { return cql.EncodeInt64(env.Now.UnixMilli()), nil }
+
 type marker struct {
 	typed
 	index int

@@ -65,7 +65,7 @@ func (f *fixture) constant(t testing.TB, e syntax.Expr, of *cql.Type) []byte {
 	}
 	value, ok := Constant(term)
 	if !ok {
-		t.Fatalf("%s was not folded", f.binder().text(e))
+		t.Fatalf("%s was not folded", f.binder().Text(e))
 	}
 	return value
 }

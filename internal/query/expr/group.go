@@ -56,9 +56,9 @@ func (b *Binder) GroupKey(e syntax.Expr) (Expr, *schema.Column, error) {
 	case len(s.Reads) == 0:
 		return nil, nil, cql.Invalidf("GROUP BY functions must have one clustering column name as parameter")
 	case len(s.Reads) > 1:
-		return nil, nil, cql.Invalidf("GROUP BY functions accept only one clustering column as parameter, got: %s", b.text(e))
+		return nil, nil, cql.Invalidf("GROUP BY functions accept only one clustering column as parameter, got: %s", b.Text(e))
 	case !isMonotonic(key):
-		return nil, nil, cql.Invalidf("Only monotonic functions are supported in the GROUP BY clause. Got: %s", b.text(e))
+		return nil, nil, cql.Invalidf("Only monotonic functions are supported in the GROUP BY clause. Got: %s", b.Text(e))
 	}
 	return key, b.selection.Reads[0], nil
 }

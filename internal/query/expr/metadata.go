@@ -54,7 +54,7 @@ func (b *Binder) bindMetadata(e *syntax.Call, kind metadataKind, t *cql.Type) (E
 	}
 	switch c, ok := root.(column); {
 	case !ok:
-		return nil, cql.Errorf(cql.SyntaxError, "%s takes a column or a part of one, not %s", kind, b.text(e.Args[0]))
+		return nil, cql.Errorf(cql.SyntaxError, "%s takes a column or a part of one, not %s", kind, b.Text(e.Args[0]))
 	case c.IsKey():
 		return nil, cql.Invalidf("Cannot use selection function %s on PRIMARY KEY part %s", kind, c.Name)
 	}

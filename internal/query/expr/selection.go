@@ -44,7 +44,7 @@ func (b *Binder) Selection(stmt *syntax.Select) (*Selection, error) {
 		}
 		name := selector.Alias.Text
 		if name == "" {
-			name = b.text(selector.Value)
+			name = b.Text(selector.Value)
 		}
 		s.add(b.describe(name, bound.Type()), bound)
 	}
@@ -102,7 +102,7 @@ func (b *Binder) bindSelector(e syntax.Expr) (Expr, error) {
 func (b *Binder) selectorType(e syntax.Expr) (*cql.Type, error) {
 	t, err := b.typeOf(e)
 	if t == nil && err == nil {
-		err = cql.Invalidf("Cannot infer type for term %s in selection clause (try using a cast to force a type)", b.text(e))
+		err = cql.Invalidf("Cannot infer type for term %s in selection clause (try using a cast to force a type)", b.Text(e))
 	}
 	return t, err
 }
@@ -152,7 +152,7 @@ func (b *Binder) bindSelectorHint(e *syntax.TypeHint, t *cql.Type) (Expr, error)
 	}
 	// A user type's literal words its own error, which names the field.
 	if t.Kind != cql.KindUDT && !b.Accepts(e.Value, t) {
-		return nil, b.cannotAssign(e, receiver{b.text(e), t})
+		return nil, b.cannotAssign(e, receiver{b.Text(e), t})
 	}
 	bound, err := b.bind(e.Value, receiver{selectorName, t})
 	if err != nil {
@@ -169,7 +169,7 @@ func (b *Binder) bindSelectorCast(e *syntax.Cast, t *cql.Type) (Expr, error) {
 	case from == t:
 		return b.bindSelector(e.Value)
 	case !function.Exists(function.Cast(t.Kind)):
-		return nil, cql.Invalidf("%s cannot be cast to %s", b.text(e.Value), t)
+		return nil, cql.Invalidf("%s cannot be cast to %s", b.Text(e.Value), t)
 	}
 	return b.bindSelectorCall(e, t)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/sibyldb/sibyl/internal/query/function"
 )
 
-// text returns e as Cassandra prints it, in errors and as the name of a result column.
-func (b *Binder) text(e syntax.Expr) string {
+// Text returns e as Cassandra prints it, in errors and as the name of a result column.
+func (b *Binder) Text(e syntax.Expr) string {
 	if ref, ok := e.(*syntax.ColumnRef); ok {
 		return ref.Text
 	}

@@ -47,15 +47,25 @@ func (w *Write) Resolve(env *expr.Env) (c Change, err error) {
 	switch {
 	case w.StaticOnly || w.deletesPartitions():
 	case w.namesRows():
-		c.Rows, err = w.Where.rows(c.Env)
-		if w.Table.Compact && w.Verb != Delete && len(w.Table.Clustering) == 1 &&
-			slices.ContainsFunc(c.Rows, func(row mutation.Row) bool { return len(row.Clustering[0]) == 0 }) {
-			err = cql.Invalidf("Invalid empty or null value for column %s", w.Table.Clustering[0].Name)
+		if c.Rows, err = w.Where.rows(c.Env); err == nil {
+			err = c.checkRowKeys()
 		}
 	default:
 		c.ranges, err = w.Where.Slices(c.Env)
 	}
 	return c, err
+}
+
+func (c *Change) checkRowKeys() error {
+	for i := range c.Rows {
+		switch size := totalBytes(c.Rows[i].Clustering); {
+		case size > MaxKeyBytes:
+			return errKeyTooLong(size)
+		case size == 0 && c.Table.Compact && c.Verb != Delete && len(c.Table.Clustering) == 1:
+			return cql.Invalidf("Invalid empty or null value for column %s", c.Table.Clustering[0].Name)
+		}
+	}
+	return nil
 }
 
 // deletesPartitions is false for a table without clustering columns: deleting its one row does the same, and costs reads less.
@@ -64,7 +74,9 @@ func (w *Write) deletesPartitions() bool {
 }
 
 // marksRows reports whether w's rows live without any cell. Those of a compact table do so only if they can have none.
-func (w *Write) marksRows() bool { return w.Verb == Insert && (!w.Table.Compact || len(w.regular) == 0) }
+func (w *Write) marksRows() bool {
+	return w.Verb == Insert && (!w.Table.Compact || len(w.regular) == 0)
+}
 
 // Builder turns the changes of one request into data.
 type Builder struct {

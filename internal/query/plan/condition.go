@@ -105,6 +105,16 @@ func (w *Write) TestsRow() bool {
 	return (w.IfExists || w.IfNotExists) && !w.StaticOnly || w.testsRegular()
 }
 
+// Concerns reports whether a transaction with w in it looks at a static or regular
+// column: w tests it, or changes the row that it is in. A failed one shows no others.
+func (w *Write) Concerns(column *schema.Column) bool {
+	changesRow := len(w.static) > 0
+	if column.Kind == schema.Regular {
+		changesRow = len(w.Table.Clustering) == 0 || w.Where.restricts(schema.Clustering)
+	}
+	return changesRow || slices.ContainsFunc(w.Conditions, func(c *Condition) bool { return c.Column == column })
+}
+
 // Holds reports whether a change's IF clause, if it has one, is true of what is stored.
 func (c *Change) Holds(stored mutation.LiveRows) (bool, error) {
 	row := expr.Row{Static: stored.Static}
@@ -134,6 +144,9 @@ func (c *Condition) holds(env *expr.Env, row *expr.Row) (bool, error) {
 		return false, err
 	}
 	for _, value := range values {
+		if c.op == syntax.In && cql.IsUnset(value) {
+			continue
+		}
 		if ok, err := c.compare(actual, value); ok || err != nil {
 			return ok, err
 		}

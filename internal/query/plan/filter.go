@@ -57,6 +57,9 @@ func (r *Relation) test(env *expr.Env) (t test, err error) {
 		return t, err
 	}
 	for _, value := range t.values {
+		if value == nil && r.first().Type == cql.Counter {
+			return t, cql.Invalidf("Invalid null value for counter increment/decrement, or comparison, of column %s", name)
+		}
 		if state := missing(value); state != "" {
 			return t, cql.Invalidf("Unsupported %s %s for column %s", state, what, name)
 		}

@@ -154,11 +154,7 @@ func (w *Where) rows(env *expr.Env) ([]mutation.Row, error) {
 	for i := range rows {
 		row := &rows[i]
 		row.Clustering = values[i*width : (i+1)*width]
-		size := totalBytes(row.Clustering)
-		if size > MaxKeyBytes {
-			return nil, errKeyTooLong(size)
-		}
-		row.Key = w.table.AppendRowKey(make([]byte, 0, size+4*width), row.Clustering)
+		row.Key = w.table.AppendRowKey(make([]byte, 0, totalBytes(row.Clustering)+4*width), row.Clustering)
 	}
 	slices.SortFunc(rows, func(a, b mutation.Row) int { return bytes.Compare(a.Key, b.Key) })
 	return rows, nil
@@ -190,9 +186,7 @@ func (w *Where) Slices(env *expr.Env) ([]mutation.Slice, error) {
 		if err != nil {
 			return nil, err
 		}
-		if size := totalBytes(values); size > MaxKeyBytes {
-			return nil, errKeyTooLong(size)
-		} else if err := checkCombinations(len(prefixes), size*len(prefixes)*len(values)); err != nil {
+		if err := checkCombinations(len(prefixes), totalBytes(values)*len(prefixes)*len(values)); err != nil {
 			return nil, err
 		}
 		within = intersect(within, r.boundSlices(values))

@@ -29,19 +29,22 @@ func (b *binder) assignment(source *syntax.Assignment) (op *operation, err error
 	}
 	op = &operation{column: column}
 	name, t := column.Name, column.Type
+	refuse := func(what string) error {
+		return cql.Invalidf("Invalid operation (%s) for %s column %s", b.assignmentText(source), what, column.Name)
+	}
 	switch {
 	case source.Key != nil && t.Kind == cql.KindSet && !t.Frozen:
-		err = cql.Invalidf("Invalid operation (%s[...] = ...) for set column %[1]s", name)
+		err = refuse("set")
 	case source.Key != nil:
-		if err = b.element(op, source.Key, "Invalid operation ("+name+"[...] = ...)"); err == nil {
+		if err = b.element(op, source.Key, refuse); err == nil {
 			name, t = "value("+name+")", t.Params[len(t.Params)-1]
 		}
 	case source.Field != nil:
-		if err = op.chooseField(source.Field.Text, "Invalid operation ("+name+"."+source.Field.Text+" = ...)"); err == nil {
+		if err = op.chooseField(source.Field.Text, refuse); err == nil {
 			name, t = name+"."+source.Field.Text, t.Params[op.field]
 		}
 	case source.Op != syntax.Assign:
-		t, err = op.chooseCombination(source.Op)
+		t, err = op.chooseCombination(source.Op, refuse)
 	case t == cql.Counter:
 		err = cql.Invalidf("Cannot set the value of counter column %s (counters can only be incremented/decremented, not set)", name)
 	default:
@@ -54,31 +57,54 @@ func (b *binder) assignment(source *syntax.Assignment) (op *operation, err error
 	return op, err
 }
 
+func (b *binder) assignmentText(source *syntax.Assignment) string {
+	name, value := source.Column.Text, b.Text(source.Value)
+	switch {
+	case source.Key != nil:
+		return name + "[" + b.Text(source.Key) + "] = " + value
+	case source.Field != nil:
+		return name + "." + source.Field.Text + " = " + value
+	case source.Op == syntax.Prepend:
+		return name + " = " + value + " + " + name
+	case source.Op == syntax.Subtract:
+		return name + " = " + name + " - " + value
+	}
+	return name + " = " + name + " + " + value
+}
+
+// refusal makes the error for an operation on the wrong sort of column.
+type refusal func(sort string) error
+
 func (b *binder) deletion(target syntax.Target) (*operation, error) {
 	column, err := b.Column(target.Column)
 	if err != nil {
 		return nil, err
 	}
 	op := &operation{column: column, apply: deleteColumn}
+	refuse := func(what string) error {
+		return cql.Invalidf("Invalid deletion operation for %s column %s", what, column.Name)
+	}
 	switch {
 	case column.IsKey():
 		err = cql.Invalidf("Invalid identifier %s for deletion (should not be a PRIMARY KEY part)", column.Name)
 	case target.Key != nil:
-		err = b.element(op, target.Key, "Invalid deletion operation")
+		err = b.element(op, target.Key, refuse)
+	case target.Field != nil && column.Type.Kind == cql.KindUDT && column.Type.Frozen:
+		err = cql.Invalidf("Frozen UDT column %s does not support field deletions", column.Name)
 	case target.Field != nil:
-		err = op.chooseField(target.Field.Text, "Invalid field deletion operation")
+		err = op.chooseField(target.Field.Text, refuse)
 	}
 	return op, err
 }
 
-// element makes op change one element of a collection. Refusal begins its errors.
-func (b *binder) element(op *operation, key syntax.Expr, refusal string) (err error) {
+// element makes op change one element of a collection.
+func (b *binder) element(op *operation, key syntax.Expr, refuse refusal) (err error) {
 	t := op.column.Type
 	switch {
 	case !t.IsCollection():
-		return cql.Invalidf("%s for non collection column %s", refusal, op.column.Name)
+		return refuse("non collection")
 	case t.Frozen:
-		return cql.Invalidf("%s for frozen collection column %s", refusal, op.column.Name)
+		return refuse("frozen collection")
 	case t.Kind == cql.KindList:
 		op.apply, op.readsFirst = setListElement, true
 	default:
@@ -100,14 +126,14 @@ func (b *binder) subscript(key syntax.Expr, column *schema.Column) (expr.Expr, e
 	}
 }
 
-func (op *operation) chooseField(name, refusal string) error {
+func (op *operation) chooseField(name string, refuse refusal) error {
 	t := op.column.Type
 	op.apply, op.field = setField, slices.Index(t.Fields, name)
 	switch {
 	case t.Kind != cql.KindUDT:
-		return cql.Invalidf("%s for non-UDT column %s", refusal, op.column.Name)
+		return refuse("non-UDT")
 	case t.Frozen:
-		return cql.Invalidf("%s for frozen UDT column %s", refusal, op.column.Name)
+		return refuse("frozen UDT")
 	case op.field < 0:
 		return cql.Invalidf("UDT column %s does not have a field named %s", op.column.Name, name)
 	}
@@ -115,12 +141,8 @@ func (op *operation) chooseField(name, refusal string) error {
 }
 
 // chooseCombination sets op to add to, or take from, its column, and returns the type of what it needs for that.
-func (op *operation) chooseCombination(how syntax.AssignmentOp) (*cql.Type, error) {
+func (op *operation) chooseCombination(how syntax.AssignmentOp, refuse refusal) (*cql.Type, error) {
 	t := op.column.Type
-	refuse := func(what string) error {
-		shape := map[syntax.AssignmentOp]string{syntax.Add: "%[1]s + ...", syntax.Subtract: "%[1]s - ...", syntax.Prepend: "... + %[1]s"}[how]
-		return cql.Invalidf("Invalid operation (%[1]s = "+shape+") for %[2]s column %[1]s", op.column.Name, what)
-	}
 	switch {
 	case how == syntax.Prepend && t.Kind != cql.KindList:
 		return nil, refuse("non list")
@@ -132,6 +154,8 @@ func (op *operation) chooseCombination(how syntax.AssignmentOp) (*cql.Type, erro
 		op.apply = increment
 	case t == cql.Counter:
 		op.apply = decrement
+	case t.Kind == cql.KindTuple:
+		return nil, refuse("tuple")
 	case !t.IsCollection():
 		return nil, refuse("non counter")
 	case t.Frozen:

@@ -61,7 +61,11 @@ func (b *binder) relation(source *syntax.Relation) (*Relation, error) {
 	}
 	switch r.Op {
 	case syntax.NotEqual:
-		return nil, cql.Invalidf(`Unsupported "!=" relation on %s`, columnNames(r.Columns))
+		left := columnNames(r.Columns)
+		if r.Form == syntax.OnTuple {
+			left = "(" + left + ")"
+		}
+		return nil, cql.Invalidf(`Unsupported "!=" relation: %s != %s`, left, b.Text(source.Value))
 	case syntax.IsNotNull:
 		return nil, cql.Invalidf("Unsupported restriction: %s IS NOT NULL is only for materialized views", r.first().Name)
 	case syntax.Like:
@@ -129,7 +133,7 @@ func checkRestrictable(r *Relation) error {
 	switch {
 	case r.Op.IsRange() && t.HasDuration():
 		return cql.Invalidf("Slice restrictions are not supported on %s", durationHolders(t, "duration columns"))
-	case t.IsMultiCell() && t.Kind == cql.KindUDT:
+	case t.IsMultiCell() && t.Kind == cql.KindUDT && !r.isContains():
 		return cql.Invalidf("Non-frozen UDT column '%s' (%s) cannot be restricted by any relation", name, t)
 	case t.IsMultiCell() && !r.isContains():
 		return cql.Invalidf("Collection column '%s' (%s) cannot be restricted by a '%s' relation", name, t, r.Op)

@@ -67,6 +67,9 @@ func (b *binder) bindSelect(source *syntax.Select) (_ *Select, err error) {
 		return nil, err
 	}
 	s.ShowsLoneStatic = !s.Where.restricts(schema.Clustering) && !s.Where.restricts(schema.Regular)
+	if s.Where.restricts(schema.Clustering) && s.readsOnlyStatic() {
+		return nil, cql.Invalidf("Cannot restrict clustering columns when selecting only static columns")
+	}
 	if !allowFiltering {
 		if err := s.Where.checkServed(); err != nil {
 			return nil, err
@@ -88,6 +91,16 @@ func (b *binder) bindSelect(source *syntax.Select) (_ *Select, err error) {
 	}
 	s.limit, err = b.optional(source.Limit, "[limit]", cql.Int)
 	return s, err
+}
+
+func (s *Select) readsOnlyStatic() (only bool) {
+	for _, column := range s.Selection.Reads {
+		if column.Kind == schema.Clustering || column.Kind == schema.Regular {
+			return false
+		}
+		only = only || column.Kind == schema.Static
+	}
+	return only
 }
 
 // checkServed refuses a query that needs ALLOW FILTERING.
