@@ -76,7 +76,9 @@ func forward(t *testing.T, server netip.AddrPort) netip.AddrPort {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(t, err)
 	var relays sync.WaitGroup
+	stop := make(chan struct{}) // t.Context would end before the clients have closed.
 	t.Cleanup(func() {
+		close(stop)
 		listener.Close()
 		relays.Wait()
 	})
@@ -86,14 +88,14 @@ func forward(t *testing.T, server netip.AddrPort) netip.AddrPort {
 			if err != nil {
 				return
 			}
-			relays.Go(func() { relay(t, client, server) })
+			relays.Go(func() { relay(t, client, server, stop) })
 		}
 	})
 	return listener.Addr().(*net.TCPAddr).AddrPort()
 }
 
-// relay copies bytes both ways until either side hangs up or the test ends.
-func relay(t *testing.T, client net.Conn, server netip.AddrPort) {
+// relay copies bytes both ways until either side hangs up or stop is closed.
+func relay(t *testing.T, client net.Conn, server netip.AddrPort, stop <-chan struct{}) {
 	defer client.Close()
 	upstream, err := net.Dial("tcp", server.String())
 	if err != nil {
@@ -111,7 +113,7 @@ func relay(t *testing.T, client net.Conn, server netip.AddrPort) {
 	go pipe(client, upstream)
 	select {
 	case <-ended:
-	case <-t.Context().Done():
+	case <-stop:
 	}
 }
 
