@@ -1,17 +1,24 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
 
+	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/test/internal/client"
 )
 
-// maxDifferences ends a schema early, since later differences tend to repeat the first.
-const maxDifferences = 5
+const reportFormat = `==== difference %d of -seed %d -schemas 1, after:
+%s---- page size %d, prepared %t:
+%s;
+---- a
+%s---- b
+%s
+`
 
 // statement is one generated request.
 type statement struct {
@@ -21,23 +28,33 @@ type statement struct {
 	delay time.Duration
 }
 
+// tookEffect reports whether s is a write that was neither refused nor stopped by a condition.
+func (s statement) tookEffect(result *client.Result) bool {
+	notApplied := len(result.Rows) > 0 && bytes.Equal(result.Rows[0][0], cql.EncodeBool(false))
+	return !s.isQuery && !result.Refused() && !notApplied
+}
+
 // comparison runs generated workloads against two servers.
 type comparison struct {
 	addressA, addressB string
 	statements         int
-	unpagedA           bool
-	report             io.Writer
-	tally              tally
+	// maxDifferences ends a schema early, since later differences tend to repeat the first.
+	maxDifferences int
+	unpagedA       bool
+	report         io.Writer
+	tally          tally
 }
 
 // tally counts outcomes, so that agreement on nothing but errors or empty results shows.
 type tally struct {
 	writes, withRows, empty, refused, differences int
+	// faults counts the statements on which the reference server broke, leaving nothing to compare with.
+	faults int
 }
 
 func (t tally) String() string {
-	return fmt.Sprintf("%d differences; agreed on %d writes, %d queries with rows, %d without, and %d refusals",
-		t.differences, t.writes, t.withRows, t.empty, t.refused)
+	return fmt.Sprintf("%d differences; agreed on %d writes, %d queries with rows, %d without, and %d refusals; a broke on %d",
+		t.differences, t.writes, t.withRows, t.empty, t.refused, t.faults)
 }
 
 func (t *tally) agree(s statement, result *client.Result) {
@@ -63,6 +80,7 @@ func (c *comparison) run(firstSeed uint64, schemas int) error {
 	return nil
 }
 
+// runSchema gives one workload a fresh keyspace on each server.
 func (c *comparison) runSchema(seed uint64) (err error) {
 	a, err := client.Open(c.addressA)
 	if err != nil {
@@ -74,7 +92,11 @@ func (c *comparison) runSchema(seed uint64) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.Close()) }()
+	return c.runWorkload(a, b, seed)
+}
 
+// runWorkload stops early once the servers may hold different data.
+func (c *comparison) runWorkload(a, b *client.Session, seed uint64) error {
 	var history strings.Builder // the writes since the last report
 	differences := 0
 	for s := range workload(seed, c.statements) {
@@ -87,20 +109,23 @@ func (c *comparison) runSchema(seed uint64) (err error) {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.Text, err)
 		}
-		if resultA.Equal(resultB) {
+		switch {
+		case resultB.Faulted(), !resultA.Faulted() && !resultA.Equal(resultB):
+			c.tally.differences++
+			differences++
+			fmt.Fprintf(c.report, reportFormat, differences, seed, &history, s.PageSize, s.Prepare, s.Text, resultA, resultB)
+			history.Reset()
+		case resultA.Faulted():
+			c.tally.faults++
+		default:
 			c.tally.agree(s, resultA)
-			if !s.isQuery && !resultA.Refused() {
+			if s.tookEffect(resultA) {
 				fmt.Fprintf(&history, "%s;\n", s.Text)
 			}
 			continue
 		}
-		c.tally.differences++
-		differences++
-		fmt.Fprintf(c.report, "==== difference %d of -seed %d -schemas 1, after:\n%s---- page size %d, prepared %t:\n%s;\n---- a\n%s---- b\n%s\n",
-			differences, seed, &history, s.PageSize, s.Prepare, s.Text, resultA, resultB)
-		history.Reset()
-		dataMayDiffer := !s.isQuery && (!resultA.Refused() || !resultB.Refused())
-		if dataMayDiffer || differences == maxDifferences {
+		dataMayDiffer := s.tookEffect(resultA) || s.tookEffect(resultB)
+		if dataMayDiffer || differences > 0 && differences == c.maxDifferences {
 			break
 		}
 	}

@@ -20,6 +20,7 @@ func main() {
 	flag.StringVar(&c.addressB, "b", "", "`host:port` of the server under test")
 	flag.IntVar(&c.statements, "statements", 500, "statements for each schema")
 	flag.BoolVar(&c.unpagedA, "a-unpaged", false, "read the reference server without paging")
+	flag.IntVar(&c.maxDifferences, "max-differences", 5, "differences after which to leave a schema, or 0 for no limit")
 	seed := flag.Uint64("seed", 1, "seed of the first schema; each later schema takes the next")
 	schemas := flag.Int("schemas", 10, "number of schemas")
 	flag.Parse()

@@ -137,12 +137,20 @@ func (g *generator) selector() string {
 		return c.name + " AS alias"
 	case n < 50 && (c.typ.Kind == cql.KindSet || c.typ.Kind == cql.KindMap):
 		from, to := g.literal(c.typ.Params[0]), g.literal(c.typ.Params[0])
-		return c.name + "[" + g.oneOf(from+" .. "+to, from+" ..", ".. "+to) + "]"
+		return c.name + "[" + g.oneOf(from+" .. "+to, from+" ..", ".. "+to) + "]" + alias(c)
 	case n < 70 && slices.Contains([]cql.Kind{cql.KindSet, cql.KindMap, cql.KindUDT}, c.typ.Kind):
 		part, _ := g.part(c)
-		return part
+		return part + alias(c)
 	}
 	return c.name
+}
+
+// alias names a selection by a key that holds a user type, whose fields Cassandra would print in no fixed order.
+func alias(c column) string {
+	if c.typ.IsCollection() && c.typ.Params[0].Contains(func(t *cql.Type) bool { return t.Kind == cql.KindUDT }) {
+		return " AS part"
+	}
+	return ""
 }
 
 func (g *generator) aggregate() string {

@@ -28,6 +28,11 @@ type Result struct {
 // Refused reports whether the server answered with an error.
 func (r *Result) Refused() bool { return r.Class != "" }
 
+// Faulted reports whether the error was the server's own, not a verdict on the statement.
+func (r *Result) Faulted() bool {
+	return r.Class == "ServerError" || r.Class == "ReadFailure" || r.Class == "WriteFailure"
+}
+
 // Equal reports whether two results have the same error class, column names and types, and bytes.
 func (r *Result) Equal(other *Result) bool {
 	return r.Class == other.Class && slices.Equal(headings(r.Columns), headings(other.Columns)) &&
