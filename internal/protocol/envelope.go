@@ -57,10 +57,10 @@ const (
 	V5 Version = 5
 )
 
-const (
-	betaVersion Version = 6
-	responseBit         = 0x80
-)
+// betaVersion is refused in words of its own, which drivers know.
+const betaVersion Version = 6
+
+const responseBit = 0x80
 
 func (v Version) String() string { return fmt.Sprintf("%d/v%[1]d", uint8(v)) }
 

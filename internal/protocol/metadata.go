@@ -18,15 +18,15 @@ const (
 
 // Metadata is a statement's result columns, encoded once for every version. It is immutable.
 type Metadata struct {
-	id      [md5.Size]byte
-	columns []cql.Column
-	flags   int
-	specs   [V5 - V3 + 1][]byte
+	id    [md5.Size]byte
+	count int
+	flags int
+	specs [V5 - V3 + 1][]byte
 }
 
 // NewMetadata encodes columns, of which there may be none.
 func NewMetadata(columns []cql.Column) *Metadata {
-	m := &Metadata{columns: columns, flags: tableFlag(columns)}
+	m := &Metadata{count: len(columns), flags: tableFlag(columns)}
 	for i := range m.specs {
 		m.specs[i] = appendColumns(nil, V3+Version(i), columns)
 		if i > 0 && bytes.Equal(m.specs[i], m.specs[i-1]) {
@@ -42,9 +42,6 @@ func (m *Metadata) ID() []byte { return m.id[:] }
 
 // Size returns about how many bytes m holds.
 func (m *Metadata) Size() int { return len(m.specs) * len(m.specs[0]) }
-
-// Describes reports whether m was made from these columns.
-func (m *Metadata) Describes(columns []cql.Column) bool { return slices.Equal(m.columns, columns) }
 
 // Detail is how much a page of rows says of its columns.
 type Detail uint8
@@ -62,7 +59,7 @@ const (
 // Rows is a page of a result.
 type Rows struct {
 	Columns []cql.Column
-	// Metadata is Columns, already encoded. It may be nil for AllColumns.
+	// Metadata is Columns, already encoded. It may be nil, except for ChangedColumns.
 	Metadata    *Metadata
 	Detail      Detail
 	PagingState []byte
@@ -137,10 +134,10 @@ func (r Reply) AppendPrepared(dst []byte, prepared Prepared) []byte {
 	dst = appendColumns(dst, r.Version, prepared.Markers)
 
 	flags := result.flags
-	if len(result.columns) == 0 {
+	if result.count == 0 {
 		flags = noMetadata
 	}
-	dst = appendInt(appendInt(dst, flags), len(result.columns))
+	dst = appendInt(appendInt(dst, flags), result.count)
 	return finish(append(dst, result.specs[r.Version-V3]...), start)
 }
 

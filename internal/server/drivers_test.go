@@ -53,11 +53,13 @@ func connect(t *testing.T, host string, port int, configure func(*gocql.ClusterC
 	return session
 }
 
-func checkAlbum(t *testing.T, rows interface {
+// iterator is the result of a query in either driver.
+type iterator interface {
 	Scan(...any) bool
 	Close() error
-},
-) {
+}
+
+func checkAlbum(t *testing.T, rows iterator) {
 	t.Helper()
 	var got [][]byte
 	for image := []byte(nil); rows.Scan(&image); image = nil {

@@ -72,6 +72,13 @@ func TestNamedValues(t *testing.T) {
 		mustBe(opResult, longString("1")+longString("2")+longString("1"))
 }
 
+func TestSkipMetadata(t *testing.T) {
+	c := start(t, Config{}).connect()
+	const skip, noColumnsAndNoRows = "\x00\x01\x02", "\x00\x00\x00\x04\x00\x00\x00\x01\x00\x00\x00\x00"
+	c.ask(frame(1, protocol.OpQuery, longString("echo"), skip)).mustBe(opResult, noColumnsAndNoRows)
+	c.ask(frame(1, protocol.OpExecute, shortString(c.prepare("echo")), skip)).mustBe(opResult, noColumnsAndNoRows)
+}
+
 func TestTracingEarnsAWarning(t *testing.T) {
 	request := queryFrame(1, "echo v", "ran")
 	request[1] = 0x02
@@ -237,12 +244,14 @@ func TestShutdownCancelsWhenItsContextEnds(t *testing.T) {
 func TestIdleWorkersRetire(t *testing.T) {
 	f := start(t, Config{})
 	f.connect().mustWork()
+	wasIdle := false
 	f.await("the workers have retired", func() bool {
 		f.pool.mu.Lock()
 		defer f.pool.mu.Unlock()
 		if f.pool.retirer == nil {
-			return len(f.pool.idle) == 0 && !f.pool.summoned
+			return wasIdle && len(f.pool.idle) == 0
 		}
+		wasIdle = true
 		f.pool.retirer.Reset(0)
 		return false
 	})

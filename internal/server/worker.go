@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
@@ -196,7 +197,7 @@ func (c *call) succeed(s *statement) error {
 			Columns: result.Columns, PagingState: result.PagingState, Count: result.RowCount, DataSize: len(result.Data),
 		}
 		// Columns that depend on the outcome, like those of a conditional write, are always sent.
-		if s != nil && s.metadata != nil && s.metadata.Describes(result.Columns) {
+		if s != nil && slices.Equal(s.Columns, result.Columns) {
 			rows.Metadata, rows.Detail = s.metadata, c.detail(s)
 		}
 		c.head, c.tail = reply.AppendRows(c.head, &rows), result.Data
