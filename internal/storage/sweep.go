@@ -18,9 +18,7 @@ const stepRows = 512
 type sweep struct {
 	store *Store
 	table *schema.Table
-	now   mutation.Seconds
-	// Tombstones made before horizon are purged.
-	horizon mutation.Seconds
+	mutation.Garbage
 	// pause is called between steps, with no lock held.
 	pause func() error
 
@@ -170,49 +168,22 @@ func (s *sweep) End() error {
 	return nil
 }
 
-// purgesWide is purges for a tombstone that covers rows other than its own.
+// purgesWide reports whether a tombstone that covers rows other than its own may go. If it stays, a later pass will see to it.
 func (s *sweep) purgesWide(deletion mutation.Version) bool {
-	if s.writer != nil && deletion.Exists() && s.watch.oldest <= deletion.Timestamp {
-		s.left.note(deletion)
-		return false
-	}
-	return s.purges(deletion)
-}
-
-// purges reports whether v is a tombstone that is old enough to go. If it stays, a later pass will see to it.
-func (s *sweep) purges(v mutation.Version) bool {
-	if v.State == mutation.Deleted && v.Time < s.horizon {
+	if s.Purges(deletion) && (s.writer == nil || s.watch.oldest > deletion.Timestamp) {
 		return true
 	}
-	s.left.note(v)
+	s.left.note(deletion)
 	return false
 }
 
-// settle gives expired data the version of a tombstone: it still hides older writes, but needs no value.
-func (s *sweep) settle(v mutation.Version) mutation.Version {
-	if v.State == mutation.Expiring && !v.IsLive(s.now) {
-		return mutation.Tombstone(v.Timestamp, v.Time-mutation.Seconds(v.TTL))
-	}
-	return v
-}
-
 // clean removes the garbage from a row that lies under a deletion, and reports whether there was any.
-func (s *sweep) clean(row *mutation.Row, under mutation.Version) (changed bool) {
-	marker, deletion, cells := row.Marker, row.Deletion, len(row.Cells)
-	row.Shadow(under)
-	if s.purges(s.settle(row.Marker)) {
-		row.Marker = mutation.Version{}
-	}
-	if s.purges(row.Deletion) {
-		row.Deletion = mutation.Version{}
-	}
-	row.Filter(func(cell *mutation.Cell) bool {
-		if settled := s.settle(cell.Version); settled != cell.Version {
-			cell.Version, cell.Element, cell.Value, changed = settled, nil, nil, true
-		}
-		return !s.isDropped(cell) && !s.purges(cell.Version)
-	})
-	return changed || row.Marker != marker || row.Deletion != deletion || len(row.Cells) != cells
+func (s *sweep) clean(row *mutation.Row, under mutation.Version) bool {
+	cells := len(row.Cells)
+	row.Filter(func(cell *mutation.Cell) bool { return !s.isDropped(cell) })
+	changed := s.Clean(row, under)
+	row.EachVersion(func(v mutation.Version) { s.left.note(s.Settle(v)) })
+	return changed || len(row.Cells) != cells
 }
 
 // isDropped looks only at the drops that the table knows of: a cell of an unknown column may belong to one added since.

@@ -88,11 +88,11 @@ func (s *Sweeper) sweep(table *schema.Table, force bool, pause func() error) err
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	now := s.policy.Now()
-	pass := sweep{store: s.store, table: table, now: now, horizon: s.policy.Horizon(table, now), pause: pause}
+	pass := sweep{store: s.store, table: table, Garbage: mutation.Garbage{Now: now, Horizon: s.policy.Horizon(table, now)}, pause: pause}
 
 	last := s.swept[table.Storage]
 	mayHaveDropped := last == nil || last != table && len(table.Dropped) > 0
-	if !force && !mayHaveDropped && !s.store.garbage.isDue(table.Storage, now, pass.horizon) {
+	if !force && !mayHaveDropped && !s.store.garbage.isDue(table.Storage, now, pass.Horizon) {
 		return nil
 	}
 	delete(s.swept, table.Storage)
