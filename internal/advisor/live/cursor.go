@@ -1,0 +1,119 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+)
+
+const (
+	// A request can limit only its rows, and a row may hold megabytes. So pages
+	// start at firstPageRows, and grow while they stay under pageBytes.
+	firstPageRows = 4
+	pageGrowth    = 8
+	pageBytes     = 2 * mebibyte
+)
+
+var errSpent = errors.New("the limits on reading data were reached")
+
+// budget meters the reading of data.
+type budget struct {
+	limits      Limits
+	started     time.Time
+	nextRequest time.Time
+	rows, bytes int64
+	// allowed is the share of the limits that may be used by the end of the present stage.
+	allowed float64
+}
+
+// used returns the largest share of any limit that has been used.
+func (b *budget) used() float64 {
+	return max(float64(b.rows)/float64(b.limits.Rows), float64(b.bytes)/float64(b.limits.Bytes),
+		float64(time.Since(b.started))/float64(b.limits.Time))
+}
+
+// admit waits until another request may be sent.
+func (b *budget) admit(ctx context.Context) error {
+	if b.used() >= b.allowed {
+		return errSpent
+	}
+	select {
+	case <-ctx.Done():
+		return errSpent
+	case <-time.After(time.Until(b.nextRequest)):
+	}
+	b.nextRequest = time.Now().Add(time.Second / time.Duration(b.limits.RequestsPerSecond))
+	return nil
+}
+
+// cursor reads a statement's rows a page at a time.
+type cursor struct {
+	statement string
+	// pageRows is the size of the next page, and maxPageRows, if set, a limit below the budget's.
+	pageRows, maxPageRows int
+	state                 []byte
+	done                  bool
+}
+
+// restart turns to another statement on the same rows, keeping the page size that suits them.
+func (c *cursor) restart(statement string) { c.statement, c.state, c.done = statement, nil, false }
+
+// nextPage calls visit with each row's serialized values, which it must not keep.
+func (s *survey) nextPage(ctx context.Context, c *cursor, visit func(values [][]byte)) error {
+	b := &s.budget
+	if err := b.admit(ctx); err != nil {
+		return err
+	}
+	size := min(cmp.Or(c.pageRows, firstPageRows), b.limits.PageRows, int(b.limits.Rows-b.rows))
+	page := s.session.Query(signature + c.statement).PageSize(size).PageState(c.state).IterContext(ctx)
+	values, destinations := rawDestinations(page.Columns())
+	rows, bytes := 0, 0
+	for ; page.Scan(destinations...); rows++ {
+		for _, value := range values {
+			bytes += len(value)
+		}
+		visit(values)
+	}
+	b.rows, b.bytes = b.rows+int64(rows), b.bytes+int64(bytes)
+	c.state = page.PageState()
+	if err := page.Close(); err != nil {
+		if ctx.Err() != nil {
+			return errSpent
+		}
+		return err
+	}
+	c.done = len(c.state) == 0
+	c.pageRows = min(max(size, rows*pageGrowth), max(1, pageBytes/(1+bytes/max(rows, 1))), cmp.Or(c.maxPageRows, b.limits.PageRows))
+	return nil
+}
+
+// rawValue takes a value as it was sent.
+type rawValue []byte
+
+func (v *rawValue) UnmarshalCQL(_ gocql.TypeInfo, data []byte) error {
+	*v = data
+	return nil
+}
+
+// wholeTuple stops the driver from spreading a tuple over several destinations.
+type wholeTuple struct{ gocql.TypeInfo }
+
+func (wholeTuple) Type() gocql.Type { return gocql.TypeBlob }
+
+// rawDestinations returns what to scan into so that values holds a row.
+func rawDestinations(columns []gocql.ColumnInfo) (values [][]byte, destinations []any) {
+	values = make([][]byte, len(columns))
+	width := len(columns)
+	for i, column := range columns {
+		destinations = append(destinations, (*rawValue)(&values[i]))
+		if tuple, ok := column.TypeInfo.(gocql.TupleTypeInfo); ok {
+			// The driver still insists on a destination for each field.
+			width += len(tuple.Elems) - 1
+			columns[i].TypeInfo = wholeTuple{tuple}
+		}
+	}
+	return values, append(destinations, make([]any, width-len(columns))...)
+}

@@ -1,0 +1,106 @@
+// Package live gathers the inputs of a review from a running Cassandra (3.0 or later), DSE, ScyllaDB or Sibyl cluster.
+//
+// It sends only SELECT and DESCRIBE, at LOCAL_ONE, and prepares nothing. Each node
+// that can be reached is asked for its own statistics and prepared statements.
+// Data is read through the first node, within Limits. Its values are counted and
+// dropped: only the keys of partitions of 1 MiB or more are kept.
+//
+// What an engine lacks or the role may not read becomes one of the inputs'
+// Problems, and its figures stay absent.
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sibyldb/sibyl/internal/advisor/input"
+)
+
+// reader is the state of one Read.
+type reader struct {
+	config Config
+	into   *input.Inputs
+	// nodes are those that were reached. The first is the one in the URL.
+	nodes []*node
+	// keyspaces are those under review, sorted.
+	keyspaces []*keyspace
+	tables    map[tableName]*table
+}
+
+// Read adds a cluster to the inputs: its schema and prepared queries as Scripts, and the rest as Evidence.
+// It fails if it cannot connect or read the schema, and returns ctx's error as soon as ctx ends.
+func Read(ctx context.Context, config Config, into *input.Inputs) error {
+	address, keyspace, err := parseURL(config.URL)
+	if err != nil {
+		return err
+	}
+	if config.Limits, err = config.Limits.withDefaults(); err != nil {
+		return err
+	}
+	if config.Username == "" && config.Password != "" {
+		return errors.New("a password needs a user name too")
+	}
+	connector := connector{username: config.Username, password: config.Password}
+	if connector.tls, err = config.TLS.load(); err != nil {
+		return err
+	}
+	r := &reader{config: config, into: into}
+	err = r.read(ctx, connector, address, keyspace)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("%s%s: %w", scheme, address, err)
+	}
+	return nil
+}
+
+func (r *reader) read(ctx context.Context, connector connector, address, keyspace string) error {
+	ctx, disconnect := context.WithCancel(ctx)
+	defer func() {
+		disconnect()
+		for _, n := range r.nodes {
+			n.session.Close()
+		}
+	}()
+	first, err := openNode(ctx, connector, address)
+	if err != nil {
+		return fmt.Errorf("cannot connect: %w", err)
+	}
+	r.nodes = []*node{first}
+	if r.keyspaces, err = loadKeyspaces(ctx, first, keyspace); err != nil {
+		return err
+	}
+	r.tables = applicationTables(r.keyspaces)
+	r.readEngine(ctx)
+	r.readTopology(ctx, connector, address)
+	r.readSchema(ctx, keyspace)
+	r.readQueries(ctx)
+	// The statistics come before the data, whose reading would count in them.
+	r.readStatistics(ctx)
+	if !r.config.NoSample {
+		r.readData(ctx)
+	}
+	return nil
+}
+
+// problem notes something that the review must do without.
+func (r *reader) problem(format string, args ...any) {
+	if text := "live cluster: " + fmt.Sprintf(format, args...); !slices.Contains(r.into.Problems, text) {
+		r.into.Problems = append(r.into.Problems, text)
+	}
+}
+
+// optional reads a system table that some engines and versions lack. Any other failure is noted.
+func (r *reader) optional(ctx context.Context, n *node, table string) (records []record, exists bool) {
+	records, err := n.records(ctx, "SELECT * FROM "+table)
+	if isUnknown(err) {
+		return nil, false
+	}
+	if err != nil {
+		r.problem("cannot read %s on %s: %v", table, n.address, err)
+	}
+	return records, true
+}

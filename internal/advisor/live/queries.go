@@ -1,0 +1,109 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/script"
+)
+
+const (
+	// maxStatements is how many prepared statements are read from a node. Only an application
+	// that puts its values into the text has more, and then they repeat a few shapes.
+	maxStatements = 10_000
+	// maxStatementBytes leaves out statements that are mostly data.
+	maxStatementBytes = 64 << 10
+)
+
+// query is one of the application's prepared statements.
+type query struct {
+	// keyspace is the one to USE before it. shape is its text with markers for constants, on one line.
+	keyspace, shape string
+}
+
+// readQueries adds a script of queries for each keyspace. Statements that differ only in their constants count as one.
+func (r *reader) readQueries(ctx context.Context) {
+	texts := map[query]string{}
+	for _, n := range r.nodes {
+		rows, err := n.records(ctx, "SELECT logged_keyspace, query_string FROM system.prepared_statements LIMIT "+strconv.Itoa(maxStatements))
+		if isUnknown(err) {
+			r.problem("this engine does not list its prepared statements; give the application's queries in a CQL file")
+		} else if err != nil {
+			r.problem("cannot read system.prepared_statements on %s: %v", n.address, err)
+		} else if len(rows) == maxStatements {
+			r.problem("only the first %d prepared statements of each node were read", maxStatements)
+		}
+		for _, row := range rows {
+			if q, text, ok := r.applicationQuery(row.text("logged_keyspace"), row.text("query_string")); ok && (texts[q] == "" || text < texts[q]) {
+				texts[q] = text
+			}
+		}
+	}
+	scripts := map[string][]string{}
+	for _, q := range slices.SortedFunc(maps.Keys(texts), func(a, b query) int { return strings.Compare(a.shape, b.shape) }) {
+		scripts[q.keyspace] = append(scripts[q.keyspace], texts[q]+";\n")
+	}
+	for _, keyspace := range slices.Sorted(maps.Keys(scripts)) {
+		text := "USE " + cql.QuoteName(keyspace) + ";\n" + strings.Join(scripts[keyspace], "")
+		r.into.Scripts = append(r.into.Scripts, script.File{Name: "<queries of " + keyspace + ">", Text: text})
+	}
+}
+
+// applicationQuery keeps reads and writes of the tables under review, which leaves out those of drivers and tools.
+func (r *reader) applicationQuery(current, statement string) (q query, text string, ok bool) {
+	if len(statement) > maxStatementBytes {
+		return q, "", false
+	}
+	tokens := tokenize(statement)
+	for _, name := range tablesOf(tokens) {
+		if name.Keyspace == "" {
+			name.Keyspace, q.keyspace = current, current
+		}
+		if r.tables[name] == nil {
+			return q, "", false
+		}
+		q.keyspace = cmp.Or(q.keyspace, name.Keyspace)
+	}
+	q.shape = oneLine(tokens, true)
+	return q, oneLine(tokens, r.config.Redact), q.keyspace != ""
+}
+
+// tablesOf returns the tables that a read, write or batch names, and none for any other statement.
+func tablesOf(tokens []token) (tables []tableName) {
+	words := slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return t.kind == space })
+	if len(words) == 0 || !slices.Contains([]string{"select", "insert", "update", "delete", "begin"}, words[0].name()) {
+		return nil
+	}
+	for i, word := range words[:len(words)-1] {
+		if !slices.Contains([]string{"from", "into", "update"}, strings.ToLower(word.text)) {
+			continue
+		}
+		name := tableName{Name: words[i+1].name()}
+		if i+3 < len(words) && words[i+2].text == "." {
+			name = tableName{Keyspace: name.Name, Name: words[i+3].name()}
+		}
+		tables = append(tables, name)
+	}
+	return tables
+}
+
+// oneLine writes a statement without comments or a final semicolon, and if asked, with a marker for each constant.
+func oneLine(tokens []token, hideConstants bool) string {
+	var text strings.Builder
+	for _, t := range tokens {
+		switch {
+		case t.kind == space:
+			text.WriteByte(' ')
+		case t.kind == constant && hideConstants:
+			text.WriteByte('?')
+		default:
+			text.WriteString(t.text)
+		}
+	}
+	return strings.Trim(text.String(), " ;")
+}
