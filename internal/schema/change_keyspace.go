@@ -111,7 +111,7 @@ func (e *edit) configure(keyspace *Keyspace, given properties) error {
 }
 
 func (k *Keyspace) sameOptions(other *Keyspace) bool {
-	return k.DurableWrites == other.DurableWrites && k.Replication.equal(other.Replication)
+	return k.DurableWrites == other.DurableWrites && k.Replication.Equal(other.Replication)
 }
 
 func (e *edit) dropKeyspace(stmt *syntax.Drop) error {

@@ -52,7 +52,8 @@ func (r Replication) Map() map[string]string {
 	return options
 }
 
-func (r Replication) equal(other Replication) bool {
+// Equal reports whether two replications are the same.
+func (r Replication) Equal(other Replication) bool {
 	return r.Strategy == other.Strategy && r.Factor == other.Factor && maps.Equal(r.Datacenters, other.Datacenters)
 }
 

@@ -3,6 +3,7 @@ package storage
 import (
 	"bytes"
 	"errors"
+	"math"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
 )
@@ -60,15 +61,19 @@ func (w *writer) putRecords(group string, records ...Record) {
 }
 
 // Records returns a group's records in the order of their keys.
-func (s *Store) Records(group string) (records []Record, err error) {
+func (s *Store) Records(group string) ([]Record, error) { return s.FirstRecords(group, math.MaxInt) }
+
+// FirstRecords is Records, but stops once it has read at least size bytes.
+func (s *Store) FirstRecords(group string, size int) (records []Record, err error) {
 	iter, err := s.db.NewIter(sectionBounds(recordPrefix(group), rowSection))
 	if err != nil {
 		return nil, err
 	}
-	for iter.First(); iter.Valid() && err == nil; iter.Next() {
+	for iter.First(); iter.Valid() && err == nil && size > 0; iter.Next() {
 		var value []byte
 		value, err = iter.ValueAndErr()
 		records = append(records, Record{Key: string(placeOf(iter.Key())), Value: bytes.Clone(value)})
+		size -= len(iter.Key()) + len(value)
 	}
 	return records, errors.Join(err, iter.Close())
 }

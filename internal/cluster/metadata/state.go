@@ -1,49 +1,195 @@
-// Package metadata keeps what all nodes must agree on: the schema and the members.
+// Package metadata keeps what all nodes must agree on: the schema, the members
+// and where data belongs.
 //
-// It changes only through commands, which are applied in order and give the same
-// result on any node. Each one starts a numbered epoch.
+// It changes only through commands, which Raft puts in order and which give the
+// same result on any node. Each one starts a numbered epoch.
 package metadata
 
 import (
 	"encoding/binary"
-	"net/netip"
+	"slices"
+	"sync"
 
 	"github.com/google/uuid"
 
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
-// State is the metadata of one epoch. It is immutable.
+// State is the metadata of one epoch. It is immutable, and so is all that it points to.
 type State struct {
-	Epoch   uint64
-	Cluster Cluster
+	Header
+	// Nodes are in the order in which they were admitted.
+	Nodes   []*Node
 	Catalog *schema.Catalog
+
+	// placements is derived from the rest, and is shared by the states of one Fence.
+	placements *placements
 }
 
-// Cluster is a cluster's identity and members.
-type Cluster struct {
-	ID    uuid.UUID `json:"id"`
-	Name  string    `json:"name"`
-	Nodes []Node    `json:"nodes"`
+// Header is the part of a State that stays small.
+type Header struct {
+	ClusterID   uuid.UUID `json:"cluster_id"`
+	ClusterName string    `json:"cluster_name"`
+	Founder     uuid.UUID `json:"founder"`
+
+	Epoch uint64 `json:"epoch"`
+	// SchemaEpoch is when the schema last changed.
+	SchemaEpoch uint64 `json:"schema_epoch"`
+	// Fence is when replicas last changed, or what they may purge. A replica refuses a request made before it.
+	Fence uint64 `json:"fence"`
+
+	// Move is the change of replicas that is under way, or nil.
+	Move *Move `json:"move,omitempty"`
+	// Settled holds the replication that is in force for each keyspace whose data has yet to follow an ALTER KEYSPACE.
+	Settled map[string]schema.Replication `json:"settled,omitempty"`
+	// ShardGeneration rises whenever a node may regain a range. Its old counter shards may have grown elsewhere since, so it takes new ones.
+	ShardGeneration uint64 `json:"shard_generation,omitempty"`
+	Purge           Purge  `json:"purge"`
+
+	// Admitted counts the nodes ever admitted, and Removed lists those that may never return.
+	Admitted uint64      `json:"admitted"`
+	Removed  []uuid.UUID `json:"removed,omitempty"`
 }
+
+// Purge is the progress of repair rounds. Each time follows the one before it.
+type Purge struct {
+	// Floor is the earliest time that a coordinator may give a new write.
+	Floor mutation.Seconds `json:"floor"`
+	// Refuse is the time before which a write must not have been made, if a replica is to take it.
+	Refuse mutation.Seconds `json:"refuse"`
+	// Horizon is the time before which every replica has every write.
+	Horizon mutation.Seconds `json:"horizon"`
+}
+
+// Status is where a node stands, or wants to.
+type Status string
+
+// The statuses. A Joining node has no tokens until its move begins.
+const (
+	Joining Status = "joining"
+	Normal  Status = "normal"
+	Leaving Status = "leaving"
+)
 
 // Node is a member of the cluster. It is known by ID, so its addresses may change.
 type Node struct {
-	ID         uuid.UUID `json:"id"`
-	Datacenter string    `json:"datacenter"`
-	Rack       string    `json:"rack"`
-	Tokens     []int64   `json:"tokens"`
+	ring.Node
+	RaftID uint64 `json:"raft_id"`
+	Status Status `json:"status"`
+	// Lost is set once an operator has given the node up. No one waits for it or talks to it any more.
+	Lost bool `json:"lost,omitempty"`
+	// Replaces is the lost node whose tokens a Joining one will take.
+	Replaces uuid.UUID `json:"replaces,omitzero"`
 }
 
-// Addresses are where a node is reached while it runs.
-type Addresses struct {
-	// Listen is the address that it binds for other nodes, and Broadcast the one that it tells them.
-	Listen, Broadcast netip.Addr
-	// RPC is what clients are told. Where its address is unspecified, each is told the one that it dialled.
-	RPC netip.AddrPort
+// Phase is a step of a Move.
+type Phase string
+
+// The phases, in order.
+const (
+	// Streaming writes to the old and the new replicas, and reads the old.
+	Streaming Phase = "streaming"
+	// Switching writes to both, and reads the new.
+	Switching Phase = "switching"
+	// Cleaning uses only the new, while the old delete what they no longer hold.
+	Cleaning Phase = "cleaning"
+)
+
+// Move is a change of replicas: a node joins, one leaves, one replaces another, or a keyspace's replication changes.
+type Move struct {
+	Phase   Phase     `json:"phase"`
+	Joining uuid.UUID `json:"joining,omitzero"`
+	Leaving uuid.UUID `json:"leaving,omitzero"`
+
+	Keyspace    string             `json:"keyspace,omitempty"`
+	Replication schema.Replication `json:"replication,omitzero"`
+}
+
+// Node returns the member with this id, or nil.
+func (s *State) Node(id uuid.UUID) *Node {
+	if i := slices.IndexFunc(s.Nodes, func(n *Node) bool { return n.ID == id }); i >= 0 {
+		return s.Nodes[i]
+	}
+	return nil
+}
+
+// IsBanished reports whether a node was removed or given up, so that it must not be talked to.
+func (s *State) IsBanished(id uuid.UUID) bool {
+	node := s.Node(id)
+	return node != nil && node.Lost || slices.Contains(s.Removed, id)
 }
 
 // SchemaVersion returns the id by which drivers see that nodes agree on the schema.
 func (s *State) SchemaVersion() uuid.UUID {
-	return uuid.NewMD5(s.Cluster.ID, binary.BigEndian.AppendUint64(nil, s.Epoch))
+	return uuid.NewMD5(s.ClusterID, binary.BigEndian.AppendUint64(nil, s.SchemaEpoch))
+}
+
+// Layout says which nodes hold a keyspace's data.
+type Layout struct {
+	// Read serves reads. Other is nil, except during a move, when writes must succeed in it as well.
+	Read, Other *ring.Placement
+}
+
+// placements holds the ring before a move and after it. They are the same when there is none.
+type placements struct{ before, after func() *ring.Ring }
+
+// Rings returns the ring before the move that is under way, and after it.
+func (s *State) Rings() (before, after *ring.Ring) { return s.placements.before(), s.placements.after() }
+
+// Ring returns the ring that serves reads, which is the one that drivers are told of.
+func (s *State) Ring() *ring.Ring {
+	if s.Move != nil && s.Move.Phase == Streaming {
+		return s.placements.before()
+	}
+	return s.placements.after()
+}
+
+// Placements returns where a keyspace's data is before the move that is under way, and after it.
+func (s *State) Placements(keyspace *schema.Keyspace) (before, after *ring.Placement) {
+	from, altered := s.Settled[keyspace.Name]
+	if !altered {
+		from = keyspace.Replication
+	}
+	to := from
+	if s.Move != nil && s.Move.Keyspace == keyspace.Name {
+		to = s.Move.Replication
+	}
+	return s.placements.before().Place(from), s.placements.after().Place(to)
+}
+
+// Layout returns the replicas that requests must use in this epoch.
+func (s *State) Layout(keyspace *schema.Keyspace) Layout {
+	before, after := s.Placements(keyspace)
+	switch {
+	case before == after || s.Move.Phase == Cleaning:
+		return Layout{Read: after}
+	case s.Move.Phase == Streaming:
+		return Layout{Read: before, Other: after}
+	}
+	return Layout{Read: after, Other: before}
+}
+
+// derive sets the placements of a state that is otherwise complete.
+func (s *State) derive() {
+	var move Move
+	if s.Move != nil {
+		move = *s.Move
+	}
+	ringOf := func(in func(*Node) bool) func() *ring.Ring {
+		var nodes []*ring.Node
+		for _, node := range s.Nodes {
+			if in(node) {
+				nodes = append(nodes, &node.Node)
+			}
+		}
+		return sync.OnceValue(func() *ring.Ring { return ring.New(nodes) })
+	}
+	before := ringOf(func(n *Node) bool { return n.Status != Joining })
+	after := before
+	if move.Joining != uuid.Nil || move.Leaving != uuid.Nil {
+		after = ringOf(func(n *Node) bool { return n.ID == move.Joining || n.Status != Joining && n.ID != move.Leaving })
+	}
+	s.placements = &placements{before, after}
 }

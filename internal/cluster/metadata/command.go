@@ -1,0 +1,174 @@
+package metadata
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Command is one change to the metadata, with all that its result depends on. Exactly one field is set.
+type Command struct {
+	Schema *SchemaCommand `json:"schema,omitempty"`
+	// Admit adds a Joining node. Its RaftID and Status are filled in.
+	Admit *Node `json:"admit,omitempty"`
+	// Leave asks that a node hand over its data and go. GiveUp does so for a dead one.
+	Leave  *LeaveCommand `json:"leave,omitempty"`
+	GiveUp *LeaveCommand `json:"give_up,omitempty"`
+	Step   *StepCommand  `json:"step,omitempty"`
+	Purge  *PurgeCommand `json:"purge,omitempty"`
+}
+
+// SchemaCommand is a statement that changes the catalog.
+type SchemaCommand struct {
+	Statement string `json:"statement"`
+	// Keyspace is the one in use by the client.
+	Keyspace  string             `json:"keyspace,omitempty"`
+	Timestamp mutation.Timestamp `json:"timestamp"`
+	Seed      uuid.UUID          `json:"seed"`
+}
+
+// LeaveCommand names a node. Force lets it leave though fewer nodes than replicas would remain.
+type LeaveCommand struct {
+	Node  uuid.UUID `json:"node"`
+	Force bool      `json:"force,omitempty"`
+}
+
+// StepCommand begins the next move, or takes the present one to its next phase.
+type StepCommand struct {
+	// Fence is that of the state whose work was done. If it has changed since, the step is refused.
+	Fence uint64 `json:"fence"`
+	// Tokens are for the node that NextMove joins, unless it replaces another.
+	Tokens []int64 `json:"tokens,omitempty"`
+}
+
+// PurgeCommand records the progress of a repair round, if Fence has not changed.
+type PurgeCommand struct {
+	Fence uint64 `json:"fence"`
+	Purge Purge  `json:"purge"`
+}
+
+// ErrOvertaken refuses a step that was worked out in an earlier state.
+var ErrOvertaken = errors.New("the cluster changed in the meantime")
+
+// firstState returns the metadata of a new cluster of one.
+func firstState(name string, founder ring.Node, epoch uint64) *State {
+	s := &State{
+		Header:  Header{ClusterID: uuid.New(), ClusterName: name, Founder: founder.ID, Epoch: epoch, SchemaEpoch: epoch, Fence: epoch, Admitted: 1},
+		Nodes:   []*Node{{Node: founder, RaftID: 1, Status: Normal}},
+		Catalog: schema.NewCatalog(),
+	}
+	s.derive()
+	return s
+}
+
+// apply returns the state of a later epoch that a command leads to, or s itself
+// if it changes nothing. An error refuses the command on every node alike.
+func (s *State) apply(command Command, epoch uint64) (*State, schema.Change, error) {
+	next := *s
+	next.Epoch = epoch
+	var change schema.Change
+	var err error
+	switch {
+	case command.Schema != nil:
+		if change, err = next.changeSchema(command.Schema); next.Catalog == s.Catalog {
+			return s, change, err
+		}
+	case command.Admit != nil:
+		err = next.admit(*command.Admit)
+	case command.Leave != nil:
+		err = next.leave(command.Leave)
+	case command.GiveUp != nil:
+		err = next.giveUp(command.GiveUp.Node)
+	case command.Step != nil && command.Step.Fence == s.Fence:
+		err = next.step(command.Step.Tokens)
+	case command.Purge != nil && command.Purge.Fence == s.Fence:
+		next.Purge, next.Fence = command.Purge.Purge, epoch
+	case command.Step != nil || command.Purge != nil:
+		err = ErrOvertaken
+	default:
+		err = errors.New("the command is empty")
+	}
+	if err != nil {
+		return s, change, err
+	}
+	if next.Fence != s.Fence {
+		next.derive()
+	}
+	return &next, change, nil
+}
+
+func (s *State) changeSchema(command *SchemaCommand) (schema.Change, error) {
+	parsed, err := syntax.Parse(command.Statement)
+	if err != nil {
+		return schema.Change{}, err
+	}
+	statement, ok := parsed.(syntax.SchemaChange)
+	if !ok {
+		return schema.Change{}, fmt.Errorf("%T is not a schema change", parsed)
+	}
+	datacenters := map[string]int{}
+	for _, node := range s.Nodes {
+		datacenters[node.Datacenter]++
+	}
+	catalog, change, err := s.Catalog.Apply(statement, schema.Context{
+		Keyspace: command.Keyspace, Timestamp: command.Timestamp, Seed: command.Seed, Datacenters: datacenters,
+	})
+	if err != nil {
+		return change, err
+	}
+	old := s.Catalog
+	if s.Catalog, s.SchemaEpoch = catalog, s.Epoch; change.Target == schema.KeyspaceTarget {
+		s.noteReplication(change.Keyspace, old.Keyspace(change.Keyspace), catalog.Keyspace(change.Keyspace))
+	}
+	// A write made for the old storage could otherwise be acknowledged, and lost, after the TRUNCATE was.
+	if _, truncates := statement.(*syntax.Truncate); truncates {
+		s.Fence = s.Epoch
+	}
+	return change, nil
+}
+
+// noteReplication keeps a keyspace's old replication in force until a move has brought its data to the new replicas.
+func (s *State) noteReplication(name string, was, is *schema.Keyspace) {
+	_, unsettled := s.Settled[name]
+	switch {
+	case is == nil && unsettled:
+		s.settle(name, nil)
+		if s.Move != nil && s.Move.Keyspace == name {
+			s.Move, s.Fence = nil, s.Epoch
+		}
+	case was == nil || is == nil || unsettled || was.Replication.Equal(is.Replication):
+	case len(s.Nodes) == 1:
+		s.Fence = s.Epoch
+	default:
+		s.settle(name, &was.Replication)
+	}
+}
+
+// settle sets the replication that is in force for a keyspace. Nil means the catalog's.
+func (s *State) settle(keyspace string, replication *schema.Replication) {
+	settled := map[string]schema.Replication{}
+	maps.Copy(settled, s.Settled)
+	if delete(settled, keyspace); replication != nil {
+		settled[keyspace] = *replication
+	}
+	s.Settled = settled
+}
+
+// edit replaces a node by a changed copy.
+func (s *State) edit(id uuid.UUID, change func(*Node)) {
+	s.Nodes = slices.Clone(s.Nodes)
+	for i, node := range s.Nodes {
+		if node.ID == id {
+			s.Nodes[i] = new(*node)
+			change(s.Nodes[i])
+		}
+	}
+}

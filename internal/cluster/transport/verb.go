@@ -1,0 +1,30 @@
+package transport
+
+// Verb says what a request asks for. The numbers are sent between nodes: add to the end, and never reuse one.
+type Verb uint8
+
+// The verbs.
+const (
+	// For the metadata and membership.
+	RaftMessage Verb = iota + 1
+	FetchState
+	AwaitEpoch
+	Admit
+
+	// For data.
+	Write
+	Read
+	Increment
+	Prepare
+	Propose
+	Commit
+	StoreBatch
+	ForgetBatch
+
+	// For repair and moves.
+	Summarize
+	Task
+
+	// Operate carries an operator's question to another node.
+	Operate
+)
