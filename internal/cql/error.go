@@ -1,6 +1,9 @@
 package cql
 
-import "fmt"
+import (
+	"fmt"
+	"net/netip"
+)
 
 // Code is the class of an error, numbered as in the native protocol. Drivers act on it.
 type Code int32
@@ -11,7 +14,11 @@ const (
 	ProtocolError Code = 0x000A
 	Unavailable   Code = 0x1000
 	Overloaded    Code = 0x1001
+	WriteTimeout  Code = 0x1100
+	ReadTimeout   Code = 0x1200
+	ReadFailure   Code = 0x1300
 	FunctionError Code = 0x1400
+	WriteFailure  Code = 0x1500
 	SyntaxError   Code = 0x2000
 	Unauthorized  Code = 0x2100
 	Invalid       Code = 0x2200
@@ -20,14 +27,32 @@ const (
 	Unprepared    Code = 0x2500
 )
 
+// WriteType tells a driver what sort of write failed, and so whether to try it again.
+type WriteType string
+
+// The sorts of write.
+const (
+	SimpleWrite        WriteType = "SIMPLE"
+	BatchWrite         WriteType = "BATCH"
+	UnloggedBatchWrite WriteType = "UNLOGGED_BATCH"
+	BatchLogWrite      WriteType = "BATCH_LOG"
+	CounterWrite       WriteType = "COUNTER"
+	ConditionalWrite   WriteType = "CAS"
+)
+
 // Error is a failure that a client is told about. Any other error reaches it as a ServerError.
 type Error struct {
 	Code    Code
 	Message string
 
-	// For Unavailable: the level asked for, and the replicas that it needs and has.
-	Consistency     Consistency
-	Required, Alive int
+	// For Unavailable, timeouts and failures: the level asked for, and how many replicas it needs.
+	Consistency Consistency
+	Required    int
+	// Alive is for Unavailable. The others are for timeouts and failures.
+	Alive, Received int
+	Failed          []netip.Addr
+	WriteType       WriteType
+	DataPresent     bool
 	// For AlreadyExists, the keyspace and table; for FunctionError, the function and its argument types.
 	Keyspace, Name string
 	Arguments      []string

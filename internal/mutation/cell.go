@@ -15,6 +15,11 @@ import (
 // StorageID names the place where one table's rows are kept. It is never reused.
 type StorageID uint64
 
+const paxosBit StorageID = 1 << 63
+
+// Paxos returns the place that holds the state of the table's transactions.
+func (id StorageID) Paxos() StorageID { return id | paxosBit }
+
 // ColumnID names a static or regular column within its table.
 type ColumnID uint32
 

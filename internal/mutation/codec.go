@@ -1,12 +1,12 @@
 package mutation
 
 import (
-	"encoding/binary"
-	"errors"
 	"slices"
+
+	"github.com/sibyldb/sibyl/internal/wire"
 )
 
-// These bytes are stored on disk. Numbers are varints, and bytes follow their length.
+// These bytes are stored on disk, in the fields of package wire.
 //
 //	row     = count, clustering value..., marker: version, deletion: version, cell...
 //	cell    = version, column, [path, element], value
@@ -22,84 +22,50 @@ const (
 	hasPath = 0b1000
 )
 
-var errCorrupt = errors.New("damaged row: it ends early")
-
 type encoder struct {
-	data     []byte
+	wire.Encoder
 	previous Version
-}
-
-func (e *encoder) number(n uint64) { e.data = binary.AppendUvarint(e.data, n) }
-
-func (e *encoder) bytes(b []byte) {
-	e.number(uint64(len(b)))
-	e.data = append(e.data, b...)
 }
 
 func (e *encoder) version(v Version, flags byte) {
 	switch {
 	case !v.Exists():
-		e.data = append(e.data, flags)
+		e.Data = append(e.Data, flags)
 		return
 	case v == e.previous:
-		e.data = append(e.data, flags|repeats)
+		e.Data = append(e.Data, flags|repeats)
 		return
 	}
-	e.data = binary.AppendVarint(append(e.data, flags|byte(v.State)), int64(v.Timestamp-e.previous.Timestamp))
+	e.Data = append(e.Data, flags|byte(v.State))
+	e.Int(int64(v.Timestamp - e.previous.Timestamp))
 	if v.State != Live {
-		e.number(uint64(v.Time))
+		e.Uint(uint64(v.Time))
 	}
 	if v.State == Expiring {
-		e.number(uint64(v.TTL))
+		e.Uint(uint64(v.TTL))
 	}
 	e.previous = v
 }
 
-// decoder reads what encoder wrote. Once data runs out it gives zeros, and err is set.
 type decoder struct {
-	data     []byte
+	wire.Decoder
 	previous Version
-	err      error
-}
-
-func (d *decoder) fail() { d.data, d.err = nil, errCorrupt }
-
-func (d *decoder) number() uint64 {
-	n, size := binary.Uvarint(d.data)
-	if size <= 0 {
-		d.fail()
-		return 0
-	}
-	d.data = d.data[size:]
-	return n
-}
-
-func (d *decoder) bytes() []byte {
-	size := d.number()
-	if size > uint64(len(d.data)) {
-		d.fail()
-		return nil
-	}
-	b := d.data[:size:size]
-	d.data = d.data[size:]
-	return b
 }
 
 func (d *decoder) version() (v Version, tag uint64) {
-	tag = d.number()
+	tag = d.Uint()
 	if tag&repeats != 0 {
 		return d.previous, tag
 	}
 	if v.State = State(tag & stateMask); !v.Exists() {
 		return v, tag
 	}
-	zigzag := d.number()
-	v.Timestamp = d.previous.Timestamp + Timestamp(zigzag>>1^-(zigzag&1))
+	v.Timestamp = d.previous.Timestamp + Timestamp(d.Int())
 	if v.State != Live {
-		v.Time = Seconds(d.number())
+		v.Time = Seconds(d.Uint())
 	}
 	if v.State == Expiring {
-		v.TTL = int32(d.number())
+		v.TTL = int32(d.Uint())
 	}
 	d.previous = v
 	return v, tag
@@ -107,10 +73,10 @@ func (d *decoder) version() (v Version, tag uint64) {
 
 // Append appends the bytes of a normalized row, without its Key.
 func (r *Row) Append(data []byte) []byte {
-	e := encoder{data: data}
-	e.number(uint64(len(r.Clustering)))
+	e := encoder{Encoder: wire.Encoder{Data: data}}
+	e.Uint(uint64(len(r.Clustering)))
 	for _, value := range r.Clustering {
-		e.bytes(value)
+		e.Bytes(value)
 	}
 	e.version(r.Marker, 0)
 	e.version(r.Deletion, 0)
@@ -118,105 +84,106 @@ func (r *Row) Append(data []byte) []byte {
 		cell := &r.Cells[i]
 		if len(cell.Path) == 0 {
 			e.version(cell.Version, 0)
-			e.number(uint64(cell.Column))
+			e.Uint(uint64(cell.Column))
 		} else {
 			e.version(cell.Version, hasPath)
-			e.number(uint64(cell.Column))
-			e.bytes(cell.Path)
-			e.bytes(cell.Element)
+			e.Uint(uint64(cell.Column))
+			e.Bytes(cell.Path)
+			e.Bytes(cell.Element)
 		}
-		e.bytes(cell.Value)
+		e.Bytes(cell.Value)
 	}
-	return e.data
+	return e.Data
 }
 
 // Decode sets r to the row with this key and these bytes, which it goes on referring to. It reuses r's memory.
 func (r *Row) Decode(key, data []byte) error {
-	d := decoder{data: data}
+	d := decoder{Decoder: wire.Decoder{Data: data}}
 	r.Key, r.Clustering, r.Cells = key, r.Clustering[:0], r.Cells[:0]
-	for count := d.number(); count > 0 && d.err == nil; count-- {
-		r.Clustering = append(r.Clustering, d.bytes())
+	for range d.Count() {
+		r.Clustering = append(r.Clustering, d.Bytes())
 	}
 	r.Marker, _ = d.version()
 	r.Deletion, _ = d.version()
-	for len(d.data) > 0 {
+	for d.More() {
 		r.Cells = append(r.Cells, Cell{})
 		cell := &r.Cells[len(r.Cells)-1]
 		var tag uint64
 		cell.Version, tag = d.version()
-		cell.Column = ColumnID(d.number())
+		cell.Column = ColumnID(d.Uint())
 		if tag&hasPath != 0 {
-			cell.Path, cell.Element = d.bytes(), d.bytes()
+			cell.Path, cell.Element = d.Bytes(), d.Bytes()
 		}
-		cell.Value = d.bytes()
+		cell.Value = d.Bytes()
 	}
-	return d.err
+	return d.Err
 }
 
 // Append appends the bytes of a range tombstone, without its End.
-func (r RangeTombstone) Append(data []byte) []byte {
-	e := encoder{data: data}
-	e.bytes(r.Start)
-	e.version(r.Deletion, 0)
-	return e.data
+func (t *RangeTombstone) Append(data []byte) []byte {
+	e := encoder{Encoder: wire.Encoder{Data: data}}
+	e.Bytes(t.Start)
+	e.version(t.Deletion, 0)
+	return e.Data
 }
 
 // DecodeRange returns the range tombstone with this end and these bytes, which it goes on referring to.
 func DecodeRange(end, data []byte) (RangeTombstone, error) {
-	d := decoder{data: data}
-	r := RangeTombstone{Slice: Slice{Start: d.bytes(), End: end}}
+	d := decoder{Decoder: wire.Decoder{Data: data}}
+	r := RangeTombstone{Slice: Slice{Start: d.Bytes(), End: end}}
 	r.Deletion, _ = d.version()
-	return r, d.err
+	return r, d.Err
 }
 
-// AppendBinary appends the bytes of a normalized mutation. It never fails.
-func (m *Mutation) AppendBinary(data []byte) ([]byte, error) {
-	e := encoder{data: data}
-	for _, n := range []uint64{uint64(m.Table), m.Epoch, uint64(m.Created), uint64(m.Key.Token)} {
-		e.number(n)
+// Append appends the bytes of a normalized mutation.
+func (m *Mutation) Append(data []byte) []byte {
+	e := encoder{Encoder: wire.Encoder{Data: data}}
+	for _, n := range []uint64{uint64(m.Table), m.Epoch, uint64(m.Created)} {
+		e.Uint(n)
 	}
-	e.bytes(m.Key.Bytes)
+	m.Key.Encode(&e.Encoder)
 	e.version(m.Deletion, 0)
-	part := m.Static.Append(nil)
-	e.bytes(part)
-	e.number(uint64(len(m.Ranges)))
+	var buffer [512]byte
+	part := m.Static.Append(buffer[:0])
+	e.Bytes(part)
+	e.Uint(uint64(len(m.Ranges)))
 	for _, r := range m.Ranges {
 		part = r.Append(part[:0])
-		e.bytes(r.End)
-		e.bytes(part)
+		e.Bytes(r.End)
+		e.Bytes(part)
 	}
 	for i := range m.Rows {
 		part = m.Rows[i].Append(part[:0])
-		e.bytes(m.Rows[i].Key)
-		e.bytes(part)
+		e.Bytes(m.Rows[i].Key)
+		e.Bytes(part)
 	}
-	return e.data, nil
+	return e.Data
 }
 
 // Decode sets m to the mutation with these bytes, which it goes on referring to.
 func (m *Mutation) Decode(data []byte) error {
-	d := decoder{data: data}
-	*m = Mutation{Table: StorageID(d.number()), Epoch: d.number(), Created: Seconds(d.number())}
-	m.Key = Key{Token: int64(d.number()), Bytes: d.bytes()}
+	d := decoder{Decoder: wire.Decoder{Data: data}}
+	*m = Mutation{Table: StorageID(d.Uint()), Epoch: d.Uint(), Created: Seconds(d.Uint())}
+	m.Key = DecodeKey(&d.Decoder)
 	m.Deletion, _ = d.version()
-	if err := m.Static.Decode(nil, d.bytes()); err != nil {
+	if err := m.Static.Decode(nil, d.Bytes()); err != nil {
 		return err
 	}
-	for range d.number() {
-		r, err := DecodeRange(d.bytes(), d.bytes())
+	for range d.Count() {
+		r, err := DecodeRange(d.Bytes(), d.Bytes())
 		if err != nil {
 			return err
 		}
 		m.Ranges = append(m.Ranges, r)
 	}
-	for len(d.data) > 0 {
+	for d.More() {
 		var row Row
-		if err := row.Decode(d.bytes(), d.bytes()); err != nil {
+		if err := row.Decode(d.Bytes(), d.Bytes()); err != nil {
 			return err
 		}
 		m.Rows = append(m.Rows, row)
 	}
-	return d.err
+	return d.Err
 }
 
 // Clone returns a copy of r that shares no memory with it.
@@ -226,3 +193,29 @@ func (r *Row) Clone() *Row {
 	_ = clone.Decode(data[:len(r.Key):len(r.Key)], data[len(r.Key):]) // What Append wrote always decodes.
 	return clone
 }
+
+// Encode writes a position, which may be nil.
+func (p *Position) Encode(e *wire.Encoder) {
+	if e.Bool(p != nil); p != nil {
+		p.Key.Encode(e)
+		e.Bytes(p.Rest.Start)
+		e.Bytes(p.Rest.End)
+	}
+}
+
+// DecodePosition reads what Position.Encode wrote.
+func DecodePosition(d *wire.Decoder) *Position {
+	if !d.Bool() {
+		return nil
+	}
+	return &Position{Key: DecodeKey(d), Rest: Slice{Start: d.Bytes(), End: d.Bytes()}}
+}
+
+// Encode writes a key.
+func (k Key) Encode(e *wire.Encoder) {
+	e.Int(k.Token)
+	e.Bytes(k.Bytes)
+}
+
+// DecodeKey reads what Key.Encode wrote.
+func DecodeKey(d *wire.Decoder) Key { return Key{Token: d.Int(), Bytes: d.Bytes()} }

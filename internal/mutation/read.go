@@ -5,6 +5,9 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sort"
+
+	"github.com/sibyldb/sibyl/internal/wire"
 )
 
 // Read asks a replica for some of a table's data.
@@ -92,11 +95,10 @@ func (r *Read) Visit(visitor Visitor, key Key, deletion Version, static *Row, re
 	return err
 }
 
-// Replay answers r from partitions in memory, which are in Key order, are
-// normalized and hold no range tombstones.
+// Replay answers r from partitions in memory, which are normalized and in Key order.
 func (r *Read) Replay(partitions []*Partition, visitor Visitor) error {
 	for _, p := range r.choose(partitions) {
-		err := r.Visit(visitor, p.Key, p.Deletion, &p.Static, func(slice Slice) error { return r.replayRows(p.Rows, slice, visitor) })
+		err := r.Visit(visitor, p.Key, p.Deletion, &p.Static, func(slice Slice) error { return r.replaySlice(p, slice, visitor) })
 		if errors.Is(err, ErrStop) {
 			break
 		} else if err != nil {
@@ -120,18 +122,91 @@ func (r *Read) choose(partitions []*Partition) (chosen []*Partition) {
 	return chosen
 }
 
-func (r *Read) replayRows(rows []Row, slice Slice, visitor Visitor) error {
-	byKey := func(row Row, key []byte) int { return bytes.Compare(row.Key, key) }
-	start, _ := slices.BinarySearchFunc(rows, slice.Start, byKey)
-	end, _ := slices.BinarySearchFunc(rows, slice.End, byKey)
-	order := slices.All[[]Row]
-	if r.Reversed {
-		order = slices.Backward
-	}
-	for _, row := range order(rows[start:end]) {
-		if err := visitor.Row(&row); err != nil {
+func (r *Read) replaySlice(p *Partition, slice Slice, visitor Visitor) error {
+	rows := within(p.Rows, func(row Row) Slice { return Point(row.Key) }, slice)
+	ranges := within(p.Ranges, func(t RangeTombstone) Slice { return t.Slice }, slice)
+	for len(rows)+len(ranges) > 0 {
+		var err error
+		if len(rows) == 0 || len(ranges) > 0 && r.Reaches(first(ranges, r.Reversed).Slice, first(rows, r.Reversed).Key) {
+			err, ranges = visitor.Range(*first(ranges, r.Reversed)), rest(ranges, r.Reversed)
+		} else {
+			err, rows = visitor.Row(first(rows, r.Reversed)), rest(rows, r.Reversed)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Reaches reports whether a read that has come to the row with this key has come to a slice too.
+func (r *Read) Reaches(slice Slice, key []byte) bool {
+	if r.Reversed {
+		return bytes.Compare(key, slice.End) < 0
+	}
+	return bytes.Compare(key, slice.Start) >= 0
+}
+
+// within returns the sorted items that overlap a slice.
+func within[T any](items []T, extent func(T) Slice, slice Slice) []T {
+	items = items[sort.Search(len(items), func(i int) bool { return bytes.Compare(extent(items[i]).End, slice.Start) > 0 }):]
+	return items[:sort.Search(len(items), func(i int) bool { return bytes.Compare(extent(items[i]).Start, slice.End) >= 0 })]
+}
+
+func first[T any](items []T, reversed bool) *T {
+	if reversed {
+		return &items[len(items)-1]
+	}
+	return &items[0]
+}
+
+func rest[T any](items []T, reversed bool) []T {
+	if reversed {
+		return items[:len(items)-1]
+	}
+	return items[1:]
+}
+
+// Encode writes a read.
+func (r *Read) Encode(e *wire.Encoder) {
+	e.Uint(uint64(r.Table))
+	e.Bool(r.Reversed)
+	r.Resume.Encode(e)
+	if e.Bool(r.Keys == nil); r.Keys == nil {
+		e.Int(r.Tokens.First)
+		e.Int(r.Tokens.Last)
+	} else {
+		e.Uint(uint64(len(r.Keys)))
+	}
+	for _, key := range r.Keys {
+		key.Encode(e)
+	}
+	e.Uint(uint64(len(r.Slices)))
+	for _, slice := range r.Slices {
+		e.Bytes(slice.Start)
+		e.Bytes(slice.End)
+	}
+}
+
+// DecodeRead reads what Read.Encode wrote.
+func DecodeRead(d *wire.Decoder) Read {
+	r := Read{Table: StorageID(d.Uint()), Reversed: d.Bool(), Resume: DecodePosition(d)}
+	if d.Bool() {
+		r.Tokens = TokenRange{First: d.Int(), Last: d.Int()}
+	} else {
+		r.Keys = make([]Key, d.Count())
+	}
+	for i := range r.Keys {
+		r.Keys[i] = DecodeKey(d)
+	}
+	r.Slices = make([]Slice, d.Count())
+	for i := range r.Slices {
+		r.Slices[i] = Slice{Start: d.Bytes(), End: d.Bytes()}
+	}
+	return r
+}
+
+// Scan returns a read of every row in a range of tokens.
+func Scan(table StorageID, tokens TokenRange) Read {
+	return Read{Table: table, Tokens: tokens, Slices: []Slice{AllRows}}
 }

@@ -53,6 +53,14 @@ type RangeTombstone struct {
 	Deletion Version
 }
 
+// Over returns the deletion that lies over a row, given its partition's: that one, or t's if it covers the row and wins.
+func (t *RangeTombstone) Over(key []byte, partition Version) Version {
+	if t.Deletion.Exists() && t.Contains(key) {
+		return partition.Max(t.Deletion)
+	}
+	return partition
+}
+
 // Fragment returns sorted tombstones that do not overlap, and that give each row
 // the winning deletion of those in ranges. Neighbours with one deletion are joined.
 func Fragment(ranges []RangeTombstone) []RangeTombstone {

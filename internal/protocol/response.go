@@ -91,8 +91,8 @@ func (r Reply) AppendError(dst []byte, err error) []byte {
 		failure = &cql.Error{Code: cql.ServerError, Message: err.Error()}
 	}
 	code := failure.Code
-	if code == cql.FunctionError && r.Version < V4 {
-		code = cql.Invalid
+	if older, ok := beforeV4[code]; ok && r.Version < V4 {
+		code = older
 	}
 	start := len(dst)
 	dst = appendInt(r.begin(dst, opError), int(code))
@@ -101,6 +101,8 @@ func (r Reply) AppendError(dst []byte, err error) []byte {
 	switch code {
 	case cql.Unavailable:
 		dst = appendInt(appendInt(appendShort(dst, int(failure.Consistency)), failure.Required), failure.Alive)
+	case cql.WriteTimeout, cql.ReadTimeout, cql.WriteFailure, cql.ReadFailure:
+		dst = r.appendShortfall(dst, code, failure)
 	case cql.FunctionError:
 		dst = appendStrings(appendString(appendString(dst, failure.Keyspace), failure.Name), failure.Arguments...)
 	case cql.AlreadyExists:
@@ -109,4 +111,31 @@ func (r Reply) AppendError(dst []byte, err error) []byte {
 		dst = appendShortBytes(dst, failure.StatementID)
 	}
 	return finish(dst, start)
+}
+
+// beforeV4 gives the classes of error that version 3 has in place of newer ones.
+var beforeV4 = map[cql.Code]cql.Code{cql.FunctionError: cql.Invalid, cql.WriteFailure: cql.WriteTimeout, cql.ReadFailure: cql.ReadTimeout}
+
+// appendShortfall appends the fields of a timeout or a failure.
+func (r Reply) appendShortfall(dst []byte, code cql.Code, failure *cql.Error) []byte {
+	const unknownReason = 0
+	dst = appendInt(appendInt(appendShort(dst, int(failure.Consistency)), failure.Received), failure.Required)
+	if code == cql.WriteFailure || code == cql.ReadFailure {
+		dst = appendInt(dst, len(failure.Failed))
+		for _, address := range failure.Failed {
+			if r.Version >= V5 {
+				dst = appendShort(append(append(dst, byte(address.BitLen()/8)), address.AsSlice()...), unknownReason)
+			}
+		}
+	}
+	switch {
+	case code == cql.WriteTimeout && failure.WriteType == cql.ConditionalWrite && r.Version >= V5:
+		const contentions = 0
+		return appendShort(appendString(dst, string(failure.WriteType)), contentions)
+	case code == cql.WriteTimeout || code == cql.WriteFailure:
+		return appendString(dst, string(failure.WriteType))
+	case failure.DataPresent:
+		return append(dst, 1)
+	}
+	return append(dst, 0)
 }

@@ -3,7 +3,6 @@ package storage
 import (
 	"bytes"
 	"errors"
-	"math"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
 )
@@ -61,19 +60,25 @@ func (w *writer) putRecords(group string, records ...Record) {
 }
 
 // Records returns a group's records in the order of their keys.
-func (s *Store) Records(group string) ([]Record, error) { return s.FirstRecords(group, math.MaxInt) }
+func (s *Store) Records(group string) (records []Record, err error) {
+	err = s.EachRecord(group, func(record Record) bool {
+		records = append(records, record)
+		return true
+	})
+	return records, err
+}
 
-// FirstRecords is Records, but stops once it has read at least size bytes.
-func (s *Store) FirstRecords(group string, size int) (records []Record, err error) {
+// EachRecord gives visit a group's records in the order of their keys, while it returns true.
+func (s *Store) EachRecord(group string, visit func(Record) bool) error {
 	iter, err := s.db.NewIter(sectionBounds(recordPrefix(group), rowSection))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for iter.First(); iter.Valid() && err == nil && size > 0; iter.Next() {
+	for iter.First(); iter.Valid(); iter.Next() {
 		var value []byte
-		value, err = iter.ValueAndErr()
-		records = append(records, Record{Key: string(placeOf(iter.Key())), Value: bytes.Clone(value)})
-		size -= len(iter.Key()) + len(value)
+		if value, err = iter.ValueAndErr(); err != nil || !visit(Record{Key: string(placeOf(iter.Key())), Value: bytes.Clone(value)}) {
+			break
+		}
 	}
-	return records, errors.Join(err, iter.Close())
+	return errors.Join(err, iter.Close())
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -43,17 +44,20 @@ type LeaveCommand struct {
 
 // StepCommand begins the next move, or takes the present one to its next phase.
 type StepCommand struct {
-	// Fence is that of the state whose work was done. If it has changed since, the step is refused.
-	Fence uint64 `json:"fence"`
+	// Stage is that of the state whose work was done. If it has changed since, the step is refused.
+	Stage uint64 `json:"stage"`
 	// Tokens are for the node that NextMove joins, unless it replaces another.
 	Tokens []int64 `json:"tokens,omitempty"`
 }
 
-// PurgeCommand records the progress of a repair round, if Fence has not changed.
+// PurgeCommand records the progress of a repair round, if Stage has not changed.
 type PurgeCommand struct {
-	Fence uint64 `json:"fence"`
+	Stage uint64 `json:"stage"`
 	Purge Purge  `json:"purge"`
 }
+
+// ClockSlack is how far Purge stays behind the clocks, to leave room for writes in flight.
+const ClockSlack = time.Minute
 
 // ErrOvertaken refuses a step that was worked out in an earlier state.
 var ErrOvertaken = errors.New("the cluster changed in the meantime")
@@ -61,10 +65,13 @@ var ErrOvertaken = errors.New("the cluster changed in the meantime")
 // firstState returns the metadata of a new cluster of one.
 func firstState(name string, founder ring.Node, epoch uint64) *State {
 	s := &State{
-		Header:  Header{ClusterID: uuid.New(), ClusterName: name, Founder: founder.ID, Epoch: epoch, SchemaEpoch: epoch, Fence: epoch, Admitted: 1},
+		Header:  Header{ClusterID: uuid.New(), ClusterName: name, Founder: founder.ID, Epoch: epoch, SchemaEpoch: epoch, Stage: epoch, Fence: epoch, Admitted: 1},
 		Nodes:   []*Node{{Node: founder, RaftID: 1, Status: Normal}},
 		Catalog: schema.NewCatalog(),
 	}
+	// No write is older than the cluster, so there is nothing to repair yet.
+	s.Purge.Target = mutation.Seconds(time.Now().Add(-ClockSlack).Unix())
+	s.Purge.Refuse, s.Purge.Horizon = s.Purge.Target, s.Purge.Target
 	s.derive()
 	return s
 }
@@ -87,10 +94,10 @@ func (s *State) apply(command Command, epoch uint64) (*State, schema.Change, err
 		err = next.leave(command.Leave)
 	case command.GiveUp != nil:
 		err = next.giveUp(command.GiveUp.Node)
-	case command.Step != nil && command.Step.Fence == s.Fence:
+	case command.Step != nil && command.Step.Stage == s.Stage:
 		err = next.step(command.Step.Tokens)
-	case command.Purge != nil && command.Purge.Fence == s.Fence:
-		next.Purge, next.Fence = command.Purge.Purge, epoch
+	case command.Purge != nil && command.Purge.Stage == s.Stage:
+		next.Purge, next.Stage = command.Purge.Purge, epoch
 	case command.Step != nil || command.Purge != nil:
 		err = ErrOvertaken
 	default:
@@ -99,7 +106,8 @@ func (s *State) apply(command Command, epoch uint64) (*State, schema.Change, err
 	if err != nil {
 		return s, change, err
 	}
-	if next.Fence != s.Fence {
+	if next.Stage != s.Stage {
+		next.Fence = epoch
 		next.derive()
 	}
 	return &next, change, nil
@@ -142,11 +150,11 @@ func (s *State) noteReplication(name string, was, is *schema.Keyspace) {
 	case is == nil && unsettled:
 		s.settle(name, nil)
 		if s.Move != nil && s.Move.Keyspace == name {
-			s.Move, s.Fence = nil, s.Epoch
+			s.Move, s.Stage = nil, s.Epoch
 		}
 	case was == nil || is == nil || unsettled || was.Replication.Equal(is.Replication):
 	case len(s.Nodes) == 1:
-		s.Fence = s.Epoch
+		s.Stage = s.Epoch
 	default:
 		s.settle(name, &was.Replication)
 	}

@@ -22,7 +22,7 @@ func (s *State) admit(node Node) error {
 			return err
 		}
 		s.edit(node.Replaces, func(old *Node) { old.Lost = true })
-		s.Fence = s.Epoch
+		s.Stage = s.Epoch
 	}
 	s.Admitted++
 	node.RaftID, node.Status, node.Tokens = s.Admitted, Joining, nil
@@ -98,7 +98,7 @@ func (s *State) giveUp(id uuid.UUID) error {
 	case s.replacementOf(id) != nil:
 		return fmt.Errorf("node %s is being replaced", id)
 	}
-	s.Fence = s.Epoch
+	s.Stage = s.Epoch
 	isMoving := s.Move != nil && s.Move.Joining == id
 	switch {
 	case node.Status != Joining:
@@ -142,7 +142,7 @@ func (s *State) NextMove() *Move {
 }
 
 func (s *State) step(tokens []int64) error {
-	s.Fence = s.Epoch
+	s.Stage = s.Epoch
 	if s.Move == nil {
 		return s.beginMove(tokens)
 	}

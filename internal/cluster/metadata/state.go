@@ -24,7 +24,7 @@ type State struct {
 	Nodes   []*Node
 	Catalog *schema.Catalog
 
-	// placements is derived from the rest, and is shared by the states of one Fence.
+	// placements is derived from the rest, and is shared by the states of one Stage.
 	placements *placements
 }
 
@@ -37,7 +37,9 @@ type Header struct {
 	Epoch uint64 `json:"epoch"`
 	// SchemaEpoch is when the schema last changed.
 	SchemaEpoch uint64 `json:"schema_epoch"`
-	// Fence is when replicas last changed, or what they may purge. A replica refuses a request made before it.
+	// Stage is when the nodes last got new work: a move or a repair round took a step, or a node was given up.
+	Stage uint64 `json:"stage"`
+	// Fence is the later of Stage and the last TRUNCATE. A replica refuses a request made before it.
 	Fence uint64 `json:"fence"`
 
 	// Move is the change of replicas that is under way, or nil.
@@ -55,8 +57,8 @@ type Header struct {
 
 // Purge is the progress of repair rounds. Each time follows the one before it.
 type Purge struct {
-	// Floor is the earliest time that a coordinator may give a new write.
-	Floor mutation.Seconds `json:"floor"`
+	// Target is the time that the round under way, or the last one, takes Horizon to.
+	Target mutation.Seconds `json:"target"`
 	// Refuse is the time before which a write must not have been made, if a replica is to take it.
 	Refuse mutation.Seconds `json:"refuse"`
 	// Horizon is the time before which every replica has every write.
@@ -136,7 +138,9 @@ type Layout struct {
 type placements struct{ before, after func() *ring.Ring }
 
 // Rings returns the ring before the move that is under way, and after it.
-func (s *State) Rings() (before, after *ring.Ring) { return s.placements.before(), s.placements.after() }
+func (s *State) Rings() (before, after *ring.Ring) {
+	return s.placements.before(), s.placements.after()
+}
 
 // Ring returns the ring that serves reads, which is the one that drivers are told of.
 func (s *State) Ring() *ring.Ring {
