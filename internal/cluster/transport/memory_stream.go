@@ -1,0 +1,120 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/netip"
+	"time"
+)
+
+// pipeDepth bounds the batches that a stream holds before its sender blocks.
+const pipeDepth = 8
+
+type memoryListener struct {
+	network *Memory
+	addr    netip.AddrPort
+	accept  func(stream)
+}
+
+func (h memoryHost) listen(addr netip.AddrPort, accept func(stream)) (io.Closer, netip.AddrPort, error) {
+	l := &memoryListener{network: h.Memory, accept: accept}
+	var err error
+	l.addr, err = h.bind(addr.Port(), l)
+	return l, l.addr, err
+}
+
+func (l *memoryListener) Close() error {
+	l.network.unbind(l.addr, l)
+	return nil
+}
+
+func (h memoryHost) dial(ctx context.Context, addr netip.AddrPort) (stream, error) {
+	listener, err := reach[*memoryListener](ctx, h, addr)
+	if err != nil {
+		return nil, err
+	}
+	p := &pipe{network: h.Memory, cable: cableOf(h.addr, addr.Addr()), closed: make(chan struct{})}
+	h.mu.Lock()
+	h.pipes[p] = struct{}{}
+	h.mu.Unlock()
+	forth, back := make(chan []byte, pipeDepth), make(chan []byte, 1)
+	listener.accept(&pipeEnd{pipe: p, in: forth, out: back})
+	return &pipeEnd{pipe: p, in: back, out: forth}, nil
+}
+
+// pipe is what the two ends of a stream share.
+type pipe struct {
+	network *Memory
+	cable   cable
+	closed  chan struct{}
+}
+
+func (p *pipe) close() {
+	p.network.mu.Lock()
+	defer p.network.mu.Unlock()
+	p.network.closePipe(p)
+}
+
+// closePipe ends a stream, unless it has ended. The caller holds mu.
+func (m *Memory) closePipe(p *pipe) {
+	if _, open := m.pipes[p]; open {
+		delete(m.pipes, p)
+		close(p.closed)
+	}
+}
+
+type pipeEnd struct {
+	*pipe
+	in, out chan []byte
+	greeted bool
+}
+
+func (e *pipeEnd) send(batch []byte) error {
+	if !e.greeted || e.network.isSound(e.cable) {
+		e.greeted = true
+		return e.put(batch)
+	}
+	for len(batch) > 0 {
+		f, rest, err := cutFrame(batch)
+		if err != nil {
+			return err
+		}
+		message := bytes.Clone(batch[:len(batch)-len(rest)])
+		batch = rest
+		// Should the stream have closed, the sender learns it from receive.
+		if !e.network.carry(e.cable, func() { _ = e.put(message) }) && f.id&untimed != 0 {
+			time.AfterFunc(breakDelay, e.close)
+		}
+	}
+	return nil
+}
+
+// put gives the other end a copy of a batch.
+func (e *pipeEnd) put(batch []byte) error {
+	select {
+	case <-e.closed:
+		return io.ErrClosedPipe
+	default:
+	}
+	select {
+	case e.out <- bytes.Clone(batch):
+		return nil
+	case <-e.closed:
+		return io.ErrClosedPipe
+	}
+}
+
+func (e *pipeEnd) receive() ([]byte, error) {
+	select {
+	case batch := <-e.in:
+		return batch, nil
+	case <-e.closed:
+	}
+	select {
+	case batch := <-e.in: // What was sent before the close still arrives.
+		return batch, nil
+	default:
+		return nil, io.EOF
+	}
+}

@@ -1,0 +1,70 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+)
+
+// serve reads a stream that a peer has dialled, until it breaks.
+func (t *Transport) serve(s stream) {
+	ctx, cancel := context.WithCancel(t.ctx)
+	defer cancel()
+	context.AfterFunc(ctx, s.close)
+
+	p, err := t.welcome(s)
+	if p == nil {
+		if err != nil {
+			t.config.Logger.Debug("turned a connection away", "error", err)
+		}
+		return
+	}
+	for err == nil {
+		var batch []byte
+		if batch, err = s.receive(); err == nil {
+			err = p.deliver(ctx, batch)
+		}
+	}
+	t.config.Logger.Debug("lost the stream from a node", "node", p.id, "error", err)
+	p.mu.Lock()
+	defer p.unlock()
+	if p.in == s {
+		p.closeIn()
+	}
+}
+
+// deliver acts on each frame of a batch from the peer, and waits for none.
+func (p *peer) deliver(ctx context.Context, batch []byte) error {
+	for len(batch) > 0 {
+		f, rest, err := cutFrame(batch)
+		if err != nil {
+			return err
+		}
+		batch = rest
+		if f.kind != kindRequest {
+			p.answered(&f)
+			continue
+		}
+		from := p
+		if f.route != nil {
+			from = p.follow(f)
+		}
+		if !p.t.workers.submit(task{ctx: ctx, from: from, frame: f}) {
+			from.reply(f.id, nil, ErrOverloaded)
+		}
+	}
+	return nil
+}
+
+// handle runs a request's handler and replies.
+func (t *Transport) handle(work task) {
+	handler := t.handlers[work.verb].Load()
+	if handler == nil {
+		work.from.reply(work.id, nil, fmt.Errorf("node %s is not ready for requests of verb %d", t.self(), work.verb))
+		return
+	}
+	body, err := (*handler)(work.ctx, Request{From: work.from.id, Epoch: work.epoch, Body: work.body})
+	if err != nil && work.ctx.Err() != nil {
+		err = errBroken // The caller should see the same whether this reply or the break reaches it first.
+	}
+	work.from.reply(work.id, body, err)
+}
