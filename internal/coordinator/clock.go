@@ -19,6 +19,9 @@ func NewClock(wall func() time.Time) *Clock { return &Clock{wall: wall} }
 // Next returns a timestamp for the present.
 func (c *Clock) Next() mutation.Timestamp { return c.atLeast(c.wall().UnixMicro()) }
 
+// Seconds returns the present time.
+func (c *Clock) Seconds() mutation.Seconds { return mutation.Seconds(c.wall().Unix()) }
+
 // Near returns a timestamp within the present millisecond, as close as it can be
 // to a client's. A transaction cannot take the client's own. But that client's
 // plain writes just before and after it must keep their order, whether its driver

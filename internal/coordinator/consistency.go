@@ -1,51 +1,157 @@
 package coordinator
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"time"
 
-	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
-// checkAvailable refuses a level that needs more replicas than there are. As in
-// Cassandra, that follows from the replication factor, however few the nodes.
-func (c *Coordinator) checkAvailable(state *metadata.State, table *schema.Table, level cql.Consistency) error {
-	keyspace := state.Catalog.Keyspace(table.Keyspace)
-	if keyspace == nil {
-		return cql.Invalidf("keyspace %s does not exist", table.Keyspace)
-	}
-	total, local := keyspace.Replication.Factor, keyspace.Replication.Factor
-	if keyspace.Replication.Strategy == schema.NetworkTopology {
-		total, local = 0, keyspace.Replication.Datacenters[c.self.Datacenter]
-		for _, factor := range keyspace.Replication.Datacenters {
-			total += factor
+// quorum is a demand that some of a range's replicas answer.
+type quorum struct {
+	replicas []*ring.Node
+	// datacenter, unless it is empty, is the only one whose replicas count.
+	datacenter string
+	need       int
+}
+
+func (q *quorum) counts(node *ring.Node) bool {
+	return (q.datacenter == "" || node.Datacenter == q.datacenter) && ring.Includes(q.replicas, node.ID)
+}
+
+// among returns how many of some nodes count.
+func (q *quorum) among(nodes []uuid.UUID) (count int) {
+	for _, replica := range q.replicas {
+		if slices.Contains(nodes, replica.ID) && q.counts(replica) {
+			count++
 		}
 	}
-	required, alive := requiredReplicas(level, total, local), min(local, 1)
-	if alive >= required {
+	return count
+}
+
+// quorums are all the demands of a consistency level.
+type quorums []quorum
+
+// unmet returns the first demand that some nodes do not meet, or nil.
+func (qs quorums) unmet(nodes []uuid.UUID) *quorum {
+	for i := range qs {
+		if qs[i].among(nodes) < qs[i].need {
+			return &qs[i]
+		}
+	}
+	return nil
+}
+
+func (qs quorums) count(node *ring.Node) bool {
+	return slices.ContainsFunc(qs, func(q quorum) bool { return q.counts(node) })
+}
+
+// demand returns where a level needs replicas, and how many. As in Cassandra,
+// that follows from the replication factor, however few the nodes.
+func (c *Coordinator) demand(replication schema.Replication, level cql.Consistency) (datacenter string, need int) {
+	switch level {
+	case cql.Two:
+		return "", 2
+	case cql.Three:
+		return "", 3
+	case cql.Quorum, cql.EachQuorum, cql.Serial:
+		return "", replication.Total()/2 + 1
+	case cql.All:
+		return "", max(replication.Total(), 1)
+	case cql.LocalQuorum, cql.LocalSerial:
+		return c.Cluster.Datacenter, replication.In(c.Cluster.Datacenter)/2 + 1
+	case cql.LocalOne:
+		return c.Cluster.Datacenter, 1
+	}
+	return "", 1
+}
+
+func (c *Coordinator) quorumsIn(placement *ring.Placement, token int64, level cql.Consistency) quorums {
+	replicas, replication := placement.Replicas(token), placement.Replication
+	if level != cql.EachQuorum || replication.Strategy != schema.NetworkTopology || replication.Total() == 0 {
+		datacenter, need := c.demand(replication, level)
+		return quorums{{replicas, datacenter, need}}
+	}
+	var each quorums
+	for _, datacenter := range slices.Sorted(maps.Keys(replication.Datacenters)) {
+		if factor := replication.Datacenters[datacenter]; factor > 0 {
+			each = append(each, quorum{replicas, datacenter, factor/2 + 1})
+		}
+	}
+	return each
+}
+
+// writeQuorums returns the demands on a write, which during a move must succeed among the old replicas and among the new.
+func (c *Coordinator) writeQuorums(rt route, token int64, level cql.Consistency) quorums {
+	all := c.quorumsIn(rt.Read, token, level)
+	if rt.Other == nil {
+		return all
+	}
+	for _, q := range c.quorumsIn(rt.Other, token, level) {
+		// A level that only the replicas being read can meet, as in a datacenter that has just been added, is not held up by the others.
+		q.need = min(q.need, q.among(idsOf(q.replicas)))
+		all = append(all, q)
+	}
+	return all
+}
+
+func idsOf(nodes []*ring.Node) []uuid.UUID {
+	ids := make([]uuid.UUID, len(nodes))
+	for i, node := range nodes {
+		ids[i] = node.ID
+	}
+	return ids
+}
+
+// alive returns the nodes that are not known to be down.
+func (c *Coordinator) alive(nodes []*ring.Node) []*ring.Node {
+	isDown := func(node *ring.Node) bool { return !c.Cluster.IsAlive(node.ID) }
+	if !slices.ContainsFunc(nodes, isDown) {
+		return nodes
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), isDown)
+}
+
+// checkAvailable refuses a level that the live replicas cannot meet.
+func (qs quorums) checkAvailable(alive []*ring.Node, level cql.Consistency) error {
+	ids := idsOf(alive)
+	q := qs.unmet(ids)
+	if q == nil {
 		return nil
 	}
+	where := ""
+	if q.datacenter != "" {
+		where = " in DC " + q.datacenter
+	}
 	return &cql.Error{
-		Code: cql.Unavailable, Consistency: level, Required: required, Alive: alive,
-		Message: fmt.Sprintf("Cannot achieve consistency level %s: it needs %d replicas of keyspace %s, and this cluster has %d",
-			level, required, table.Keyspace, alive),
+		Code: cql.Unavailable, Consistency: level, Required: q.need, Alive: q.among(ids),
+		Message: fmt.Sprintf("Cannot achieve consistency level %s%s: it needs %d replicas, and %d are up", level, where, q.need, q.among(ids)),
 	}
 }
 
-// requiredReplicas takes a keyspace's replication factor in all datacenters and in the coordinator's.
-func requiredReplicas(level cql.Consistency, total, local int) int {
-	switch level {
-	case cql.Two:
-		return 2
-	case cql.Three:
-		return 3
-	case cql.Quorum, cql.EachQuorum, cql.Serial:
-		return total/2 + 1
-	case cql.LocalQuorum, cql.LocalSerial:
-		return local/2 + 1
-	case cql.All:
-		return max(total, 1)
+// byNearness returns nodes in the order in which to ask them: this one, then its datacenter's, the fastest first.
+func (c *Coordinator) byNearness(nodes []*ring.Node) []*ring.Node {
+	// Another rack counts as this much slower, so that it is preferred only when it is clearly faster.
+	const rackPenalty, datacenterPenalty = time.Millisecond, time.Hour
+	distance := func(node *ring.Node) time.Duration {
+		switch {
+		case node.ID == c.Cluster.ID:
+			return -1
+		case node.Datacenter != c.Cluster.Datacenter:
+			return c.Cluster.Transport.Latency(node.ID) + datacenterPenalty
+		case node.Rack != c.Cluster.Rack:
+			return c.Cluster.Transport.Latency(node.ID) + rackPenalty
+		}
+		return c.Cluster.Transport.Latency(node.ID)
 	}
-	return 1
+	sorted := slices.Clone(nodes)
+	slices.SortStableFunc(sorted, func(a, b *ring.Node) int { return cmp.Compare(distance(a), distance(b)) })
+	return sorted
 }

@@ -1,34 +1,62 @@
-// Package coordinator runs a request against the replicas that hold its data:
-// it checks the consistency level, turns stored rows into live ones, and leads
-// counter increments and transactions.
+// Package coordinator runs a request against the replicas that hold its data.
+// It waits for as many as the consistency level needs, merges and repairs their
+// answers, and leads counter increments and transactions.
 //
-// The cluster has one node, so the only replica is the local store, which is called directly.
+// Where this node is the only replica that a request needs, it is called
+// directly. A request that a replica refuses for its old metadata is routed again.
 package coordinator
 
 import (
 	"context"
+	"fmt"
+	"time"
 
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster"
+	"github.com/sibyldb/sibyl/internal/cluster/hints"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
-	"github.com/sibyldb/sibyl/internal/storage"
 )
+
+// Timeouts are how long a coordinator waits for replicas.
+type Timeouts struct {
+	Read, Range, Write, Counter time.Duration
+	// Contention is how long a transaction tries again when others outbid it.
+	Contention time.Duration
+}
+
+// Config sets up a Coordinator.
+type Config struct {
+	Cluster  *cluster.Cluster
+	Replica  *replica.Replica
+	Hints    *hints.Store
+	Clock    *Clock
+	Timeouts Timeouts
+}
 
 // Coordinator is safe for concurrent use.
 type Coordinator struct {
-	replica *storage.Store
-	self    *metadata.Node
+	Config
+	turns      turns
+	increments recentIDs
 }
 
 // New returns the coordinator of a node.
-func New(replica *storage.Store, self *metadata.Node) *Coordinator {
-	return &Coordinator{replica: replica, self: self}
+func New(config Config) *Coordinator {
+	c := &Coordinator{Config: config}
+	config.Cluster.Transport.Handle(transport.Increment, c.leadForwarded)
+	return c
 }
 
 // Request is what all the operations of one statement share.
 type Request struct {
-	Context           context.Context
+	Context context.Context
+	// State is replaced when a replica turns out to have a newer one.
 	State             *metadata.State
 	Consistency       cql.Consistency
 	SerialConsistency cql.Consistency
@@ -36,97 +64,65 @@ type Request struct {
 	Now mutation.Seconds
 }
 
-// Writes are normalized mutations, each for a different partition, with the table of each.
-type Writes struct {
-	Tables    []*schema.Table
-	Mutations []*mutation.Mutation
+// route is where a table's data is, in one state.
+type route struct {
+	metadata.Layout
+	storage mutation.StorageID
 }
 
-// Write applies all of the writes or none, and returns once they are durable.
-func (c *Coordinator) Write(request *Request, writes Writes) error {
-	if request.Consistency.IsSerial() {
-		return cql.Invalidf("You must use conditional updates for serializable writes")
+// locate routes by the table's present storage. If it has just been altered, the statement runs as if it had come first.
+func (r *Request) locate(table *schema.Table) (route, error) {
+	keyspace := r.State.Catalog.Keyspace(table.Keyspace)
+	if keyspace == nil {
+		return route{}, cql.Invalidf("keyspace %s does not exist", table.Keyspace)
 	}
-	if err := c.admit(request, writes); err != nil {
-		return err
+	if now := keyspace.Table(table.Name); now != nil && now.SameDefinition(table) {
+		table = now
 	}
-	return c.replica.Apply(writes.Mutations)
+	return route{r.State.Layout(keyspace), table.Storage}, nil
 }
 
-// admit checks that the writes can reach enough replicas, and stamps them.
-func (c *Coordinator) admit(request *Request, writes Writes) error {
-	for i, m := range writes.Mutations {
-		if err := c.checkAvailable(request.State, writes.Tables[i], request.Consistency); err != nil {
+// isSole reports whether this node alone holds a token, and satisfies a level.
+func (c *Coordinator) isSole(rt route, token int64, level cql.Consistency) bool {
+	replicas := rt.Writers(token)
+	return len(replicas) == 1 && replicas[0].ID == c.Cluster.ID && c.needsOne(rt, level)
+}
+
+// needsOne reports whether a replica in this datacenter is all that a level needs.
+func (c *Coordinator) needsOne(rt route, level cql.Consistency) bool {
+	_, need := c.demand(rt.Read.Replication, level)
+	return need == 1
+}
+
+// locally runs work on the local replica, under the request's fence.
+func (c *Coordinator) locally(request *Request, work func() error) error {
+	fence := request.State.Fence
+	if _, err := c.Replica.Enter(fence); err != nil {
+		return &outdated{c.Cluster.ID, err}
+	}
+	defer c.Replica.Exit(fence)
+	return work()
+}
+
+// outdated is a replica's refusal of a request that was routed by old metadata.
+type outdated struct {
+	node uuid.UUID
+	error
+}
+
+// reroute runs attempt, and again in a newer state for as long as it is outdated.
+func (c *Coordinator) reroute(request *Request, attempt func() error) error {
+	for {
+		err := attempt()
+		refusal, ok := err.(*outdated) //nolint:errorlint // It is never wrapped, and this is on every request's path.
+		if !ok {
 			return err
 		}
-		m.Table, m.Epoch, m.Created = writes.Tables[i].Storage, request.State.Epoch, request.Now
-	}
-	return nil
-}
-
-// Read gives sink the rows that are live.
-func (c *Coordinator) Read(request *Request, table *schema.Table, read *mutation.Read, sink Sink) error {
-	switch level := request.Consistency; {
-	case level == cql.Any:
-		return cql.Invalidf("ANY ConsistencyLevel is only supported for writes")
-	case level.IsSerial() && len(read.Keys) > 1:
-		return cql.Invalidf("SERIAL/LOCAL_SERIAL consistency may only be requested for one partition at a time")
-	}
-	if err := c.checkAvailable(request.State, table, request.Consistency); err != nil {
-		return err
-	}
-	if request.Consistency.IsSerial() {
-		// An update of nothing: it returns only when what it read can no longer be lost.
-		return c.replica.Update(nil, func() error { return c.readLocal(request, table, read, sink) })
-	}
-	return c.readLocal(request, table, read, sink)
-}
-
-func (c *Coordinator) readLocal(request *Request, table *schema.Table, read *mutation.Read, sink Sink) error {
-	read.Table = table.Storage
-	return c.replica.Read(read, Resolve(request, table, sink))
-}
-
-// Transaction is a write to one partition that depends on what it holds.
-type Transaction struct {
-	Table *schema.Table
-	// Read names one partition. Sink gets its live rows, and then Decide returns
-	// what to write to it, normalized, or nil. No other write comes in between.
-	Read   *mutation.Read
-	Sink   Sink
-	Decide func() (*mutation.Partition, error)
-}
-
-// Transact runs a transaction, and returns once its outcome is durable.
-func (c *Coordinator) Transact(request *Request, txn Transaction) error {
-	if !request.SerialConsistency.IsSerial() {
-		return cql.Invalidf("Invalid consistency for conditional update. Must be one of SERIAL or LOCAL_SERIAL")
-	}
-	if request.Consistency.IsSerial() {
-		return cql.Invalidf("%s is not supported as conditional update commit consistency; set it as the serial consistency", request.Consistency)
-	}
-	if err := c.checkAvailable(request.State, txn.Table, request.SerialConsistency); err != nil {
-		return err
-	}
-	m := &mutation.Mutation{Partition: mutation.Partition{Key: txn.Read.Keys[0]}}
-	writes := Writes{Tables: []*schema.Table{txn.Table}, Mutations: []*mutation.Mutation{m}}
-	if err := c.admit(request, writes); err != nil {
-		return err
-	}
-	return c.replica.Update(writes.Mutations, func() error {
-		if err := c.readLocal(request, txn.Table, txn.Read, txn.Sink); err != nil {
-			return err
+		ctx, cancel := context.WithTimeout(request.Context, c.Timeouts.Write)
+		state, err := replica.CatchUp(ctx, c.Cluster.Log, refusal.node, refusal.error)
+		if cancel(); err != nil {
+			return &shortfall{cause: fmt.Errorf("this node could not catch up with the cluster's metadata: %w", err), required: 1}
 		}
-		update, err := txn.Decide()
-		if update != nil {
-			m.Partition = *update
-		}
-		return err
-	})
-}
-
-// PurgeHorizon returns the time before which a table's tombstones may be
-// forgotten. No other replica can have missed them, so only the table's grace counts.
-func PurgeHorizon(table *schema.Table, now mutation.Seconds) mutation.Seconds {
-	return now - mutation.Seconds(table.Options.GCGraceSeconds)
+		request.State = state
+	}
 }

@@ -2,46 +2,102 @@ package coordinator
 
 import (
 	"bytes"
+	"encoding/binary"
+	"slices"
 
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
 // Increment is Write for counter tables. Each live cell holds an amount to add,
-// under a path that keeps it apart from other amounts for its column. They are
-// replaced by the new total of this node's shard.
+// under a path that keeps it apart from other amounts for its column. A replica
+// turns them into new totals of its own shards, which it stores and then replicates.
 func (c *Coordinator) Increment(request *Request, writes Writes) error {
 	if level := request.Consistency; level == cql.Any || level.IsSerial() {
 		return cql.Invalidf("Consistency level %s is not supported for counter tables", level)
 	}
-	if err := c.admit(request, writes); err != nil {
-		return err
-	}
-	return c.replica.Update(writes.Mutations, func() error {
-		for i, m := range writes.Mutations {
-			if err := c.lead(request, writes.Tables[i], &m.Partition); err != nil {
+	// Each attempt goes on from the first write that is not done, since one that is must not be repeated.
+	err := c.reroute(request, func() error {
+		isSole, err := c.stamp(request, writes)
+		if err != nil {
+			return err
+		}
+		if isSole {
+			return c.storeShards(request, writes)
+		}
+		for ; len(writes.Mutations) > 0; writes.Tables, writes.Mutations = writes.Tables[1:], writes.Mutations[1:] {
+			if err := c.increment(request, writes.Tables[0], writes.Mutations[0]); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+	return c.explain(err, request.Consistency, cql.CounterWrite)
 }
 
-func (c *Coordinator) lead(request *Request, table *schema.Table, p *mutation.Partition) error {
-	var stored Snapshot
-	if err := c.readLocal(request, table, mutation.ReadRows(p.Key, p.Rows), &stored); err != nil {
+func (c *Coordinator) increment(request *Request, table *schema.Table, m *mutation.Mutation) error {
+	rt, err := request.locate(table)
+	if err != nil {
 		return err
 	}
-	c.addToShards(&p.Static, stored.Static)
-	for i := range p.Rows {
-		c.addToShards(&p.Rows[i], stored.Find(p.Rows[i].Key))
+	m.Table = rt.storage
+	if replicas := rt.Read.Replicas(m.Key.Token); !ring.Includes(replicas, c.Cluster.ID) {
+		d, err := c.address(request, table, m.Key.Token, request.Consistency)
+		if err != nil {
+			return err
+		}
+		// A level that is local must be counted in this datacenter.
+		return c.forward(request, table, m, slices.DeleteFunc(slices.Clone(c.alive(replicas)), func(n *ring.Node) bool { return !d.count(n) }))
 	}
-	return nil
+	return c.lead(request, table, m)
+}
+
+// lead runs an increment on one of its replicas. It is outdated only if it has done nothing.
+func (c *Coordinator) lead(request *Request, table *schema.Table, m *mutation.Mutation) error {
+	if _, err := c.address(request, table, m.Key.Token, request.Consistency); err != nil {
+		return err
+	}
+	if err := c.storeShards(request, Writes{Tables: []*schema.Table{table}, Mutations: []*mutation.Mutation{m}}); err != nil {
+		return err
+	}
+	return c.reroute(request, func() error {
+		d, err := c.address(request, table, m.Key.Token, request.Consistency)
+		if err != nil {
+			// It is too late to say that nothing was written.
+			return &shortfall{received: 1, required: 1, cause: err}
+		}
+		d.carry(m)
+		d.agreed = append(d.agreed, c.Cluster.ID)
+		return c.deliver(request, []*delivery{d}, request.Consistency)
+	})
+}
+
+// storeShards turns the amounts in writes into shards, and returns once those are on disk.
+func (c *Coordinator) storeShards(request *Request, writes Writes) error {
+	path := binary.AppendUvarint(bytes.Clone(c.Cluster.ID[:]), request.State.ShardGeneration)
+	return c.locally(request, func() error {
+		return c.Replica.Store.Update(writes.Mutations, func() error {
+			for i, m := range writes.Mutations {
+				var stored Snapshot
+				read := mutation.ReadRows(m.Key, m.Rows)
+				read.Table = m.Table
+				if err := c.Replica.Store.Read(read, Resolve(request, writes.Tables[i], &stored)); err != nil {
+					return err
+				}
+				addToShards(path, &m.Static, stored.Static)
+				for i := range m.Rows {
+					addToShards(path, &m.Rows[i], stored.Find(m.Rows[i].Key))
+				}
+			}
+			return nil
+		})
+	})
 }
 
 // addToShards replaces the amounts in row with shards. Stored is the row's live cells, or nil.
-func (c *Coordinator) addToShards(row, stored *mutation.Row) {
+func addToShards(path []byte, row, stored *mutation.Row) {
 	var cells []mutation.Cell
 	for rest := row.Cells; len(rest) > 0; {
 		amounts := row.Column(rest[0].Column)
@@ -52,7 +108,7 @@ func (c *Coordinator) addToShards(row, stored *mutation.Row) {
 		if len(amounts) == 0 {
 			continue
 		}
-		shard := mutation.Cell{Version: amounts[0].Version, Column: amounts[0].Column, Path: c.self.ID[:]}
+		shard := mutation.Cell{Version: amounts[0].Version, Column: amounts[0].Column, Path: path}
 		total := mutation.CounterTotal(amounts)
 		if old := findShard(stored, &shard); old != nil {
 			total += cql.DecodeInt(old.Value)

@@ -1,6 +1,8 @@
 package coordinator
 
 import (
+	"errors"
+
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
@@ -24,6 +26,8 @@ type resolver struct {
 	deletion mutation.Version
 	cover    mutation.RangeTombstone
 	seen     int
+	// stopped is set once the sink has ended the read.
+	stopped bool
 }
 
 // Resolve returns a visitor that gives sink what is neither deleted, expired nor dropped.
@@ -46,7 +50,7 @@ func (r *resolver) Begin(key mutation.Key, deletion mutation.Version, static *mu
 	if !r.keepLive(static, deletion) {
 		static = nil
 	}
-	return r.sink.Begin(key, static)
+	return r.note(r.sink.Begin(key, static))
 }
 
 func (r *resolver) Range(tombstone mutation.RangeTombstone) error {
@@ -55,17 +59,18 @@ func (r *resolver) Range(tombstone mutation.RangeTombstone) error {
 }
 
 func (r *resolver) Row(row *mutation.Row) error {
-	deletion := r.deletion
-	if r.cover.Deletion.Exists() && r.cover.Contains(row.Key) {
-		deletion = deletion.Max(r.cover.Deletion)
-	}
-	if err := r.count(); err != nil || !r.keepLive(row, deletion) {
+	if err := r.count(); err != nil || !r.keepLive(row, r.cover.Over(row.Key, r.deletion)) {
 		return err
 	}
-	return r.sink.Row(row)
+	return r.note(r.sink.Row(row))
 }
 
-func (r *resolver) End() error { return r.sink.End() }
+func (r *resolver) End() error { return r.note(r.sink.End()) }
+
+func (r *resolver) note(err error) error {
+	r.stopped = err != nil && errors.Is(err, mutation.ErrStop)
+	return err
+}
 
 // keepLive strips a row to its live cells, and reports whether the row is live.
 func (r *resolver) keepLive(row *mutation.Row, deletion mutation.Version) bool {

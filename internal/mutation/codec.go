@@ -186,6 +186,9 @@ func (m *Mutation) Decode(data []byte) error {
 	return d.Err
 }
 
+// Equal reports whether two normalized rows hold the same, whatever their keys.
+func (r *Row) Equal(other *Row) bool { return slices.Equal(r.Append(nil), other.Append(nil)) }
+
 // Clone returns a copy of r that shares no memory with it.
 func (r *Row) Clone() *Row {
 	data := r.Append(slices.Clip(r.Key))

@@ -59,6 +59,33 @@ func (p *Partition) Normalize() {
 	}
 }
 
+// IsEmpty reports whether p holds neither data nor a deletion.
+func (p *Partition) IsEmpty() bool {
+	return !p.Deletion.Exists() && p.Static.IsEmpty() && len(p.Ranges)+len(p.Rows) == 0
+}
+
+// FindPartition searches partitions that are in Key order.
+func FindPartition(partitions []*Partition, key Key) (i int, found bool) {
+	return slices.BinarySearchFunc(partitions, key, func(p *Partition, key Key) int { return p.Key.Compare(key) })
+}
+
+// Merge returns one normalized partition for each key, in Key order. It leaves those that it is given as they are.
+func Merge(partitions []*Partition) (merged []*Partition) {
+	for _, p := range slices.SortedFunc(slices.Values(partitions), func(a, b *Partition) int { return a.Key.Compare(b.Key) }) {
+		if len(merged) == 0 || merged[len(merged)-1].Key.Compare(p.Key) != 0 {
+			merged = append(merged, &Partition{Key: p.Key})
+		}
+		merged[len(merged)-1].Absorb(p)
+	}
+	for _, p := range merged {
+		for i := range p.Rows {
+			p.Rows[i].Cells = slices.Clone(p.Rows[i].Cells)
+		}
+		p.Normalize()
+	}
+	return merged
+}
+
 // EachVersion calls visit with the version of everything in p.
 func (p *Partition) EachVersion(visit func(Version)) {
 	if p.Deletion.Exists() {

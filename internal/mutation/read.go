@@ -115,7 +115,7 @@ func (r *Read) choose(partitions []*Partition) (chosen []*Partition) {
 		})
 	}
 	for _, key := range r.Keys {
-		if i, found := slices.BinarySearchFunc(partitions, key, func(p *Partition, key Key) int { return p.Key.Compare(key) }); found {
+		if i, found := FindPartition(partitions, key); found {
 			chosen = append(chosen, partitions[i])
 		}
 	}

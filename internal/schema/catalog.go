@@ -78,3 +78,11 @@ func keyspaceOf(name syntax.QualifiedName, current string) (string, error) {
 	}
 	return "", cql.Invalidf("No keyspace has been specified. USE a keyspace, or explicitly specify keyspace.tablename")
 }
+
+// Find returns the table that now has the name of one from another catalog, or nil.
+func (c *Catalog) Find(table *Table) *Table {
+	if keyspace := c.Keyspace(table.Keyspace); keyspace != nil {
+		return keyspace.Table(table.Name)
+	}
+	return nil
+}

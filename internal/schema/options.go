@@ -10,10 +10,10 @@ import (
 // Options are a table's options, in the normal form that Cassandra shows.
 // Sibyl acts on the first group. The second tunes Cassandra, and is only stored and shown.
 type Options struct {
-	DefaultTTL, GCGraceSeconds int32
-	Comment                    string
+	DefaultTTL, GCGraceSeconds            int32
+	Comment, SpeculativeRetry, ReadRepair string
 
-	SpeculativeRetry, AdditionalWritePolicy, ReadRepair     string
+	AdditionalWritePolicy                                   string
 	Caching, Compaction, Compression                        map[string]string
 	BloomFilterFPChance, CRCCheckChance                     float64
 	MinIndexInterval, MaxIndexInterval, MemtableFlushPeriod int32

@@ -151,3 +151,23 @@ func (k *Keyspace) replicationWarnings(nodes map[string]int) (warnings []string)
 	warn(k.Replication.Factor, total, "")
 	return warnings
 }
+
+// In returns the number of copies that count for a level that is local to a datacenter.
+func (r Replication) In(datacenter string) int {
+	if r.Strategy == NetworkTopology {
+		return r.Datacenters[datacenter]
+	}
+	return r.Factor
+}
+
+// Total returns the number of copies in all datacenters.
+func (r Replication) Total() int {
+	if r.Strategy != NetworkTopology {
+		return r.Factor
+	}
+	total := 0
+	for _, factor := range r.Datacenters {
+		total += factor
+	}
+	return total
+}

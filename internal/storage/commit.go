@@ -81,6 +81,9 @@ func (s *Store) Update(mutations []*mutation.Mutation, fill func() error) error 
 	return s.commit(mutations, true, fill)
 }
 
+// Sync returns once every write that can be read is on disk.
+func (s *Store) Sync() error { return s.commit(nil, false, nil) }
+
 // commit is the one way in for every mutation. It waits for the disk only after it has let go of the locks.
 func (s *Store) commit(mutations []*mutation.Mutation, alone bool, fill func() error) error {
 	w := s.newWriter()

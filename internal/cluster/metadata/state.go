@@ -134,6 +134,29 @@ type Layout struct {
 	Read, Other *ring.Placement
 }
 
+// Writers returns all the replicas that a write must be sent to.
+func (l Layout) Writers(token int64) []*ring.Node {
+	replicas := l.Read.Replicas(token)
+	if l.Other != nil {
+		for _, node := range l.Other.Replicas(token) {
+			if !ring.Includes(replicas, node.ID) {
+				replicas = append(slices.Clip(replicas), node)
+			}
+		}
+	}
+	return replicas
+}
+
+// Horizon returns the time before which the tombstones of a table with this gc_grace_seconds may be purged.
+func (s *State) Horizon(grace int32, now mutation.Seconds) mutation.Seconds {
+	horizon := now - mutation.Seconds(grace)
+	if len(s.Nodes) == 1 {
+		// There is no replica that could have missed one.
+		return horizon
+	}
+	return min(horizon, s.Purge.Horizon)
+}
+
 // placements holds the ring before a move and after it. They are the same when there is none.
 type placements struct{ before, after func() *ring.Ring }
 

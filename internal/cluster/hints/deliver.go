@@ -1,0 +1,179 @@
+package hints
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/storage"
+)
+
+const (
+	// retryInterval is how often delivery is tried while anything is kept.
+	retryInterval = time.Second
+	// A round sends each node at most roundHints hints, or about roundBytes, and waits for them. That paces delivery to the node's speed.
+	roundHints = 512
+	roundBytes = 1 << 20
+)
+
+func (s *Store) deliverForever(ctx context.Context) {
+	err := s.count()
+	ticker := time.NewTicker(retryInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		if err != nil {
+			s.Logger.Error("cannot deliver hints", "error", err)
+		}
+		var progressed bool
+		if progressed, err = s.round(ctx); progressed {
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.wake:
+		case <-ticker.C:
+		}
+	}
+}
+
+// count finds the hints that an earlier run left.
+func (s *Store) count() error {
+	for _, node := range s.everyNode() {
+		size := 0
+		err := s.Store.EachRecord(groupOf(node), func(record storage.Record) bool {
+			size += len(record.Value)
+			return true
+		})
+		if s.account(node, size); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) account(node uuid.UUID, change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stored[node] += int64(change); s.stored[node] <= 0 {
+		delete(s.stored, node)
+		delete(s.full, node)
+	}
+}
+
+func (s *Store) round(ctx context.Context) (progressed bool, err error) {
+	err = s.replayBatches()
+	for node := range s.Backlog() {
+		if state := s.Cluster.Log.State(); state.IsBanished(node) || s.Cluster.IsAlive(node) {
+			delivered, deliveryErr := s.deliver(ctx, state, node)
+			progressed, err = progressed || delivered, errors.Join(err, deliveryErr)
+		}
+	}
+	return progressed, err
+}
+
+// deliver sends a node its oldest hints, and reports whether all of them, and at least one, are done with.
+func (s *Store) deliver(ctx context.Context, state *metadata.State, node uuid.UUID) (bool, error) {
+	var records []storage.Record
+	size := 0
+	err := s.Store.EachRecord(groupOf(node), func(record storage.Record) bool {
+		records, size = append(records, record), size+len(record.Value)
+		return len(records) < roundHints && size < roundBytes
+	})
+	if err != nil || len(records) == 0 {
+		return false, err
+	}
+	type outcome struct {
+		record storage.Record
+		err    error
+	}
+	outcomes, router := make(chan outcome, len(records)), newRouter(state)
+	for _, record := range records {
+		replicas, err := router.replicas(record.Value)
+		if err != nil || !slices.Contains(replicas, node) {
+			outcomes <- outcome{record, s.scatter(router, createdAt(record.Key), record.Value)}
+			continue
+		}
+		message := transport.Message{Verb: transport.Write, Epoch: state.Fence, Body: record.Value, Timeout: s.WriteTimeout}
+		s.Cluster.Transport.Send(node, message, func(reply transport.Reply) { outcomes <- outcome{record, replica.WriteOutcome(reply)} })
+	}
+	var done []storage.Record
+	var failure error
+	size = 0
+	for range records {
+		if o := <-outcomes; o.err == nil || errors.Is(o.err, replica.ErrTooOld) {
+			done, size = append(done, storage.Record{Key: o.record.Key}), size+len(o.record.Value)
+		} else {
+			failure = o.err
+		}
+	}
+	if failure != nil {
+		// If the node has newer metadata, the next round needs it. Any other failure is simply tried again.
+		_, _ = replica.CatchUp(ctx, s.Cluster.Log, node, failure)
+	}
+	if err := s.retire(groupOf(node), done); err != nil {
+		return false, err
+	}
+	s.account(node, -size)
+	return failure == nil, nil
+}
+
+// retire deletes records, once the hints that they turned into are on disk.
+func (s *Store) retire(group string, records []storage.Record) error {
+	s.moving.Lock()
+	defer s.moving.Unlock()
+	if err := s.Sync(); err != nil || len(records) == 0 {
+		return err
+	}
+	return s.Store.PutRecords(map[string][]storage.Record{group: records})
+}
+
+// scatter keeps a write for each node that is now one of its replicas.
+func (s *Store) scatter(router *router, created mutation.Seconds, encoded []byte) error {
+	replicas, err := router.replicas(encoded)
+	if err != nil {
+		s.Logger.Error("dropping a damaged hint", "error", err)
+	}
+	for _, node := range replicas {
+		if !s.add(node, created, encoded) {
+			return errFull
+		}
+	}
+	return nil
+}
+
+// router finds the replicas of stored writes in one state.
+type router struct {
+	state   *metadata.State
+	layouts map[mutation.StorageID]metadata.Layout
+}
+
+func newRouter(state *metadata.State) *router {
+	r := &router{state: state, layouts: map[mutation.StorageID]metadata.Layout{}}
+	for table := range state.Catalog.StoredTables() {
+		r.layouts[table.Storage] = state.Layout(state.Catalog.Keyspace(table.Keyspace))
+	}
+	return r
+}
+
+// replicas returns none for a write to a table that has been dropped or truncated since.
+func (r *router) replicas(encoded []byte) (ids []uuid.UUID, err error) {
+	var m mutation.Mutation
+	if err := m.Decode(encoded); err != nil {
+		return nil, err
+	}
+	if layout, exists := r.layouts[m.Table]; exists {
+		for _, node := range layout.Writers(m.Key.Token) {
+			if !r.state.IsBanished(node.ID) {
+				ids = append(ids, node.ID)
+			}
+		}
+	}
+	return ids, nil
+}

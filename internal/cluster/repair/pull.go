@@ -1,0 +1,205 @@
+// Package repair copies to a node the data that another has and it lacks.
+//
+// The peer cuts a range into small pages and sends their hashes. The node hashes
+// the same stretches of its own data and fetches only those that differ. This
+// one operation mends replicas and fills new ones, and one that is cut short
+// costs little to repeat.
+package repair
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster"
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/wire"
+)
+
+const (
+	// hashedItems is how many rows share a hash, and so how many move for one that differs.
+	hashedItems = 64
+	// A summary holds at most summaryHashes hashes, and covers about summaryBytes.
+	summaryHashes = 128
+	summaryBytes  = 8 << 20
+	callTimeout   = 10 * time.Second
+)
+
+// Puller fetches data from other nodes, and serves theirs. It is safe for concurrent use.
+type Puller struct {
+	cluster *cluster.Cluster
+	replica *replica.Replica
+}
+
+// New returns a node's Puller.
+func New(c *cluster.Cluster, r *replica.Replica) *Puller {
+	p := &Puller{cluster: c, replica: r}
+	r.Handle(c.Transport, transport.Summarize, p.summarize)
+	return p
+}
+
+// summarize answers with the digests of the pages that follow the request's position.
+func (p *Puller) summarize(ctx context.Context, state *metadata.State, body []byte) ([]byte, error) {
+	request, err := replica.DecodeReadRequest(body)
+	if err != nil {
+		return nil, err
+	}
+	// A write from before this stage may count on this replica, without having gone to the one that asks.
+	if err := p.replica.Drain(ctx, state.Stage); err != nil {
+		return nil, err
+	}
+	var e wire.Encoder
+	for hashes, size := 0, 0; hashes < summaryHashes && size < summaryBytes; hashes++ {
+		answer, err := p.replica.Answer(request)
+		if err != nil {
+			return nil, err
+		}
+		size += len(answer.Data)
+		answer.Data = nil
+		if answer.Encode(&e); answer.Next == nil {
+			break
+		}
+		request.Resume = answer.Next
+	}
+	return e.Data, p.replica.Store.Sync()
+}
+
+// Job is one range of one table's storage, to be pulled from one peer.
+type Job struct {
+	Peer    uuid.UUID
+	Storage mutation.StorageID
+	Tokens  mutation.TokenRange
+	// Grace is the table's gc_grace_seconds.
+	Grace int32
+}
+
+// pull is a Job under way.
+type pull struct {
+	*Puller
+	ctx      context.Context
+	peer     uuid.UUID
+	stage    uint64
+	request  replica.ReadRequest
+	progress func(fetched int) error
+}
+
+// Pull runs a job that was planned in a stage, and fails with metadata.ErrOvertaken once that is over.
+// Between steps it calls progress with the bytes just fetched, which may pause it or end it.
+func (p *Puller) Pull(ctx context.Context, state *metadata.State, job Job, progress func(fetched int) error) error {
+	now := mutation.Seconds(time.Now().Unix())
+	run := pull{Puller: p, ctx: ctx, peer: job.Peer, stage: state.Stage, progress: progress}
+	run.request.Read = mutation.Scan(job.Storage, job.Tokens)
+	run.request.Garbage = mutation.Garbage{Now: now, Horizon: state.Horizon(job.Grace, now)}
+	var from *mutation.Position
+	for more := true; more; more = from != nil {
+		var err error
+		if from, err = run.compareFrom(from); err != nil {
+			return fmt.Errorf("pulling from node %s: %w", job.Peer, err)
+		}
+	}
+	return nil
+}
+
+// compareFrom deals with one summary, and returns where the next begins.
+func (p *pull) compareFrom(start *mutation.Position) (*mutation.Position, error) {
+	body, err := p.call(transport.Summarize, p.stretch(start, nil, hashedItems))
+	if err != nil {
+		return nil, err
+	}
+	// Neighbours that differ are fetched together, from behind on.
+	var behind *mutation.Position
+	differs := false
+	for d := (wire.Decoder{Data: body}); d.More(); {
+		theirs := replica.DecodeAnswer(&d)
+		ours, err := p.replica.Answer(p.stretch(start, theirs.Next, math.MaxInt32))
+		if err := cmp.Or(d.Err, err); err != nil {
+			return nil, err
+		}
+		if same := ours.Digest == theirs.Digest; same && differs {
+			err, differs = p.fetch(behind, start), false
+		} else if !same && !differs {
+			behind, differs = start, true
+		}
+		if err := cmp.Or(err, p.progress(0)); err != nil {
+			return nil, err
+		}
+		start = theirs.Next
+	}
+	if differs {
+		return start, p.fetch(behind, start)
+	}
+	return start, nil
+}
+
+func (p *pull) stretch(from, until *mutation.Position, items int) *replica.ReadRequest {
+	request := p.request
+	request.Resume, request.Until, request.Items = from, until, items
+	return &request
+}
+
+func (p *pull) fetch(from, until *mutation.Position) error {
+	for {
+		request := p.stretch(from, until, math.MaxInt32)
+		request.Durable = true
+		body, err := p.call(transport.Read, request)
+		if err != nil {
+			return err
+		}
+		d := wire.Decoder{Data: body}
+		answer := replica.DecodeAnswer(&d)
+		if d.Err != nil {
+			return d.Err
+		}
+		if err := cmp.Or(p.store(answer.Page), p.progress(len(answer.Data))); err != nil || request.Compare(answer.Next, until) >= 0 {
+			return err
+		}
+		from = answer.Next
+	}
+}
+
+func (p *pull) store(page mutation.Page) error {
+	partitions, err := page.Partitions()
+	if err != nil {
+		return err
+	}
+	mutations := make([]*mutation.Mutation, len(partitions))
+	for i, partition := range partitions {
+		mutations[i] = &mutation.Mutation{Table: p.request.Table, Partition: *partition}
+	}
+	return p.fenced(p.cluster.ID, func(fence uint64) error {
+		if _, err := p.replica.Enter(fence); err != nil {
+			return err
+		}
+		defer p.replica.Exit(fence)
+		return p.replica.Store.Apply(mutations)
+	})
+}
+
+func (p *pull) call(verb transport.Verb, request *replica.ReadRequest) (body []byte, err error) {
+	err = p.fenced(p.peer, func(fence uint64) (err error) {
+		body, err = p.cluster.Transport.Call(p.ctx, p.peer, transport.Message{Verb: verb, Epoch: fence, Body: request.Encode(), Timeout: callTimeout})
+		return err
+	})
+	return body, err
+}
+
+// fenced runs work under the present fence, and again if that moves within the stage.
+func (p *pull) fenced(node uuid.UUID, work func(fence uint64) error) error {
+	for state := p.cluster.Log.State(); state.Stage == p.stage; {
+		err := work(state.Fence)
+		if err == nil {
+			return nil
+		}
+		if state, err = replica.CatchUp(p.ctx, p.cluster.Log, node, err); err != nil {
+			return err
+		}
+	}
+	return metadata.ErrOvertaken
+}

@@ -1,0 +1,76 @@
+package replica
+
+import (
+	"context"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/wire"
+)
+
+// ReadRequest is the body of a Read.
+type ReadRequest struct {
+	mutation.PageRequest
+	// DigestOnly asks for a hash of the page in place of its data.
+	DigestOnly bool
+	// Durable asks for an answer that a crash cannot take back.
+	Durable bool
+}
+
+// Encode returns the request's bytes.
+func (r *ReadRequest) Encode() []byte {
+	e := wire.Encoder{Data: make([]byte, 0, 96)}
+	r.PageRequest.Encode(&e)
+	e.Bool(r.DigestOnly)
+	e.Bool(r.Durable)
+	return e.Data
+}
+
+// DecodeReadRequest reads what Encode wrote.
+func DecodeReadRequest(body []byte) (*ReadRequest, error) {
+	d := wire.Decoder{Data: body}
+	return &ReadRequest{PageRequest: mutation.DecodePageRequest(&d), DigestOnly: d.Bool(), Durable: d.Bool()}, d.Err
+}
+
+// Answer is the reply to a Read. Its page has no data if only the digest was asked for.
+type Answer struct {
+	mutation.Page
+	Digest uint64
+}
+
+// Encode writes an answer.
+func (a *Answer) Encode(e *wire.Encoder) {
+	e.Uint(a.Digest)
+	a.Next.Encode(e)
+	e.Bytes(a.Data)
+}
+
+// DecodeAnswer reads what Answer.Encode wrote.
+func DecodeAnswer(d *wire.Decoder) (a Answer) {
+	a.Digest, a.Next, a.Data = d.Uint(), mutation.DecodePosition(d), d.Bytes()
+	return a
+}
+
+// Answer reads one page of the local data.
+func (r *Replica) Answer(request *ReadRequest) (a Answer, err error) {
+	if a.Page, err = request.Page(r.Store.Read); err == nil && request.Durable {
+		err = r.Store.Sync()
+	}
+	if a.Digest = xxhash.Sum64(a.Data); request.DigestOnly {
+		a.Data = nil
+	}
+	return a, err
+}
+
+func (r *Replica) read(_ context.Context, _ *metadata.State, body []byte) ([]byte, error) {
+	request, err := DecodeReadRequest(body)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := r.Answer(request)
+	e := wire.Encoder{Data: make([]byte, 0, len(answer.Data)+24)}
+	answer.Encode(&e)
+	return e.Data, err
+}

@@ -1,0 +1,12 @@
+package ring
+
+import (
+	"slices"
+
+	"github.com/google/uuid"
+)
+
+// Includes reports whether the node with this id is among nodes.
+func Includes(nodes []*Node, id uuid.UUID) bool {
+	return slices.ContainsFunc(nodes, func(node *Node) bool { return node.ID == id })
+}

@@ -1,0 +1,299 @@
+package coordinator
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/pace"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Transaction is a write to one partition that depends on what it holds.
+type Transaction struct {
+	Table *schema.Table
+	// Read names one partition.
+	Read *mutation.Read
+	// Timestamp is the client's, or mutation.Never.
+	Timestamp mutation.Timestamp
+	// Each attempt gives the live rows to a new Sink, and then calls Decide for
+	// what to write, normalized, or nil. The last attempt is the one that counts.
+	NewSink func() Sink
+	Decide  func(mutation.Timestamp) (*mutation.Partition, error)
+}
+
+var (
+	errOutbid  = errors.New("other transactions on the partition came first")
+	errUnknown = errors.New("other transactions overtook this one, which may or may not have been applied")
+)
+
+// maxBackoff bounds the random wait after a lost round.
+const maxBackoff = 64 * time.Millisecond
+
+// proposer runs single-decree Paxos for the next write to one partition.
+type proposer struct {
+	*Coordinator
+	request *Request
+	// Decide is nil in a transaction that only settles earlier ones.
+	Transaction
+	key    mutation.Key
+	serial cql.Consistency
+
+	storage mutation.StorageID
+	// ballot is that of the present round, and highest is the highest that it knows of.
+	ballot, highest replica.Ballot
+	// mine may have been accepted, though its round failed. It follows base.
+	mine, base replica.Proposal
+	// committing is set once mine is decided.
+	committing bool
+}
+
+// Transact runs a transaction. No other one on its partition comes between its read and its write.
+func (c *Coordinator) Transact(request *Request, txn Transaction) error {
+	if !request.SerialConsistency.IsSerial() {
+		return cql.Invalidf("Invalid consistency for conditional update. Must be one of SERIAL or LOCAL_SERIAL")
+	}
+	if request.Consistency.IsSerial() {
+		return cql.Invalidf("%s is not supported as conditional update commit consistency; set it as the serial consistency", request.Consistency)
+	}
+	p := &proposer{Coordinator: c, request: request, Transaction: txn, key: txn.Read.Keys[0], serial: request.SerialConsistency}
+	err := p.run()
+	if p.committing {
+		return c.explain(err, request.Consistency, cql.SimpleWrite)
+	}
+	return c.explain(err, p.serial, cql.ConditionalWrite)
+}
+
+// decideEarlier returns once every transaction on a partition that can ever take effect, of those begun so far, has done so.
+func (c *Coordinator) decideEarlier(request *Request, table *schema.Table, key mutation.Key, level cql.Consistency) (replica.Ballot, error) {
+	p := &proposer{Coordinator: c, request: request, Transaction: Transaction{Table: table, Timestamp: mutation.Never}, key: key, serial: level}
+	err := p.run()
+	return p.ballot, err
+}
+
+// Settle is decideEarlier for a repair round. It returns the ballot under which nothing was left undecided.
+func (c *Coordinator) Settle(ctx context.Context, table *schema.Table, key mutation.Key) (replica.Ballot, error) {
+	// Every replica takes part, so that it outvotes a LOCAL_SERIAL proposal in any datacenter too.
+	return c.decideEarlier(&Request{Context: ctx, State: c.Cluster.Log.State(), Now: c.Clock.Seconds()}, table, key, cql.All)
+}
+
+func (p *proposer) run() error {
+	var done bool
+	if err := p.reroute(p.request, func() (err error) { done, err = p.runAlone(); return err }); done || err != nil {
+		return err
+	}
+	deadline := time.Now().Add(p.Timeouts.Write + p.Timeouts.Contention)
+	// Rounds from one node would only outbid each other.
+	release, ok := p.turns.take(p.request.Context, p.key.Token, deadline)
+	if !ok {
+		return &shortfall{required: 1, cause: errOutbid}
+	}
+	defer release()
+	deadline = time.Now().Add(p.Timeouts.Contention)
+	for backoff := time.Millisecond; ; backoff = min(2*backoff, maxBackoff) {
+		err := p.reroute(p.request, p.round)
+		if s, ok := errors.AsType[*shortfall](err); !ok || !errors.Is(s.cause, errOutbid) || time.Now().After(deadline) {
+			return p.hedge(err)
+		}
+		if err := pace.Sleep(p.request.Context, rand.N(backoff)); err != nil {
+			return err
+		}
+	}
+}
+
+// hedge makes a timeout of an error that says nothing was written, if something may have been.
+func (p *proposer) hedge(err error) error {
+	if _, isFinal := errors.AsType[*cql.Error](err); isFinal && p.mine != nil {
+		return &shortfall{required: 1, cause: err}
+	}
+	return err
+}
+
+// runAlone needs only a lock, where this node is the one replica. It leaves a partition with an undecided proposal to Paxos.
+func (p *proposer) runAlone() (done bool, err error) {
+	rt, err := p.request.locate(p.Table)
+	if err != nil || !p.isSole(rt, p.key.Token, p.serial) || p.Decide != nil && !p.isSole(rt, p.key.Token, p.request.Consistency) {
+		return false, err
+	}
+	data, change := &mutation.Mutation{Table: rt.storage, Partition: mutation.Partition{Key: p.key}}, replica.NewAcceptorChange(rt.storage, p.key)
+	err = p.locally(p.request, func() error {
+		return p.Replica.Store.Update([]*mutation.Mutation{data, &change.Mutation}, func() error {
+			acceptor, err := p.Replica.Acceptor(rt.storage, p.key)
+			if done = err == nil && !acceptor.IsUndecided(); !done || p.Decide == nil {
+				return err
+			}
+			p.Read.Table = rt.storage
+			if err := p.Replica.Store.Read(p.Read, Resolve(p.request, p.Table, p.NewSink())); err != nil {
+				return err
+			}
+			// The promise keeps later timestamps above this one, whichever node's clock gives them.
+			p.ballot = max(p.Clock.Near(p.Timestamp), acceptor.Promised+1)
+			update, err := p.Decide(p.ballot)
+			if update != nil {
+				data.Partition = *update
+				change.Promise(p.ballot)
+			}
+			return err
+		})
+	})
+	return done, err
+}
+
+// round tries one ballot.
+func (p *proposer) round() error {
+	rt, err := p.request.locate(p.Table)
+	if err != nil {
+		return err
+	}
+	if p.storage != rt.storage {
+		// The table was truncated, and whatever became of an earlier proposal went with it.
+		p.storage, p.mine, p.committing = rt.storage, nil, false
+	}
+	if p.Decide != nil {
+		if _, err := p.address(p.request, p.Table, p.key.Token, p.request.Consistency); err != nil {
+			return err
+		}
+	}
+	if p.committing {
+		return p.commitMine(p.ballot)
+	}
+	known, committers, err := p.prepare()
+	if err != nil {
+		return err
+	}
+	if known.IsUndecided() {
+		return p.finish(known.Accepted.Proposal)
+	}
+	switch last := known.Committed.Proposal; {
+	case p.mine == nil || bytes.Equal(last, p.base):
+	case bytes.Equal(last, p.mine):
+		return p.commitMine(known.Committed.Ballot)
+	case last.Rivals(p.mine):
+		p.mine = nil
+	default:
+		return &shortfall{required: 1, cause: errUnknown}
+	}
+	// The next proposal replaces the last in the acceptors, so that must be safe on a quorum first.
+	if len(known.Committed.Proposal) > 0 && p.writeQuorums(rt, p.key.Token, p.serial).unmet(committers) != nil {
+		if err := p.commit(known.Committed, p.serial); err != nil {
+			return err
+		}
+	}
+	if p.mine == nil && p.Decide != nil {
+		if err := p.decide(known.Committed.Proposal); err != nil {
+			return err
+		}
+	}
+	if err := p.propose(p.mine); err != nil || p.mine == nil {
+		return err
+	}
+	return p.commitMine(p.ballot)
+}
+
+// finish completes a proposal that an earlier round left undecided. Unless that is this transaction's own, a new round follows.
+func (p *proposer) finish(proposal replica.Proposal) error {
+	if err := p.propose(proposal); err != nil {
+		return err
+	}
+	if bytes.Equal(proposal, p.mine) {
+		return p.commitMine(p.ballot)
+	}
+	if proposal.Rivals(p.mine) {
+		p.mine = nil
+	}
+	if err := p.commit(replica.Vote{Ballot: p.ballot, Proposal: proposal}, p.serial); err != nil {
+		return err
+	}
+	return &shortfall{required: 1, cause: errOutbid}
+}
+
+// decide reads the partition and sets mine, unless the transaction writes nothing.
+func (p *proposer) decide(last replica.Proposal) error {
+	before := p.request.State.Fence
+	if err := p.readAt(p.request, p.serial, p.Table, p.Read, len(p.Read.Slices)+1, p.NewSink()); err != nil {
+		return err
+	}
+	if p.request.State.Fence != before {
+		// The promises came from other replicas than the proposal would go to.
+		return &shortfall{required: 1, cause: errOutbid}
+	}
+	update, err := p.Decide(p.ballot)
+	if update != nil {
+		m := &mutation.Mutation{Table: p.storage, Epoch: p.request.State.Epoch, Created: p.Clock.Seconds(), Partition: *update}
+		p.mine, p.base = replica.NewProposal(last, m), last
+	}
+	return err
+}
+
+// prepare returns what a quorum that promised a new ballot knows, and which of them have the last commit.
+func (p *proposer) prepare() (known replica.Acceptor, committers []uuid.UUID, err error) {
+	p.ballot = max(p.Clock.Near(p.Timestamp), p.highest+1)
+	p.highest = p.ballot
+	err = p.vote(transport.Prepare, nil, func(node uuid.UUID, told replica.Acceptor) {
+		if len(told.Committed.Proposal) > 0 && !bytes.Equal(told.Committed.Proposal, known.Committed.Proposal) && told.Committed.Ballot > known.Committed.Ballot {
+			committers = nil
+		}
+		if known.Absorb(told); bytes.Equal(told.Committed.Proposal, known.Committed.Proposal) {
+			committers = append(committers, node)
+		}
+	})
+	return known, committers, err
+}
+
+func (p *proposer) propose(proposal replica.Proposal) error {
+	return p.vote(transport.Propose, proposal, func(uuid.UUID, replica.Acceptor) {})
+}
+
+func (p *proposer) vote(verb transport.Verb, proposal replica.Proposal, granted func(uuid.UUID, replica.Acceptor)) error {
+	d, err := p.deliveryOf(verb, replica.Vote{Ballot: p.ballot, Proposal: proposal}, p.serial)
+	if err != nil {
+		return err
+	}
+	d.keepCounted()
+	p.send(d)
+	return d.wait(p.request.Context, func(reply transport.Reply) error {
+		ok, told, err := replica.DecodeVerdict(reply.Body)
+		if p.highest = max(p.highest, told.Promised); err != nil {
+			return err
+		} else if !ok {
+			return errOutbid
+		}
+		granted(reply.From, told)
+		return nil
+	})
+}
+
+func (p *proposer) commitMine(ballot replica.Ballot) error {
+	p.committing, p.ballot = true, ballot
+	return p.commit(replica.Vote{Ballot: ballot, Proposal: p.mine}, p.request.Consistency)
+}
+
+func (p *proposer) commit(vote replica.Vote, level cql.Consistency) error {
+	d, err := p.deliveryOf(transport.Commit, vote, level)
+	if err != nil {
+		return err
+	}
+	var m mutation.Mutation
+	if err := m.Decode(vote.Proposal.Mutation()); err != nil {
+		return err
+	}
+	d.hint, d.created = vote.Proposal.Mutation(), m.Created
+	p.send(d)
+	return p.await(p.request, d, level)
+}
+
+func (p *proposer) deliveryOf(verb transport.Verb, vote replica.Vote, level cql.Consistency) (*delivery, error) {
+	d, err := p.address(p.request, p.Table, p.key.Token, level)
+	if err == nil {
+		d.message.Verb, d.message.Body = verb, (&replica.PaxosRequest{Table: p.storage, Key: p.key, Vote: vote}).Encode()
+	}
+	return d, err
+}

@@ -1,0 +1,140 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/cql"
+)
+
+// poll counts the replies to one message against the demands of a level. It
+// needs no timer, since the transport ends each call with a reply or an error.
+type poll struct {
+	quorums
+	replies chan transport.Reply
+	// agreed have answered well, and hopeful are those with the ones that still may.
+	agreed, hopeful []uuid.UUID
+	shortfall
+}
+
+// shortfall is the error of a poll that cannot succeed.
+type shortfall struct {
+	received, required int
+	// failed are the replicas that could not do what was asked, as against those that did not answer.
+	failed []uuid.UUID
+	cause  error
+}
+
+func (s *shortfall) Error() string {
+	return fmt.Sprintf("received only %d responses of %d (%v)", s.received, s.required, s.cause)
+}
+
+func newPoll(qs quorums, replicas int) *poll {
+	ids := make([]uuid.UUID, 2*replicas)
+	return &poll{quorums: qs, replies: make(chan transport.Reply, replicas), agreed: ids[:0:replicas], hopeful: ids[replicas:replicas]}
+}
+
+// broadcast sends a message to nodes, once to each remote datacenter. Missed, if not nil, hears of each failure, however late.
+func (c *Coordinator) broadcast(p *poll, nodes []*ring.Node, message transport.Message, missed func(uuid.UUID)) {
+	done := func(reply transport.Reply) {
+		if reply.Err != nil && missed != nil {
+			missed(reply.From)
+		}
+		p.replies <- reply
+	}
+	var remote map[string][]*ring.Node
+	for _, node := range nodes {
+		p.hopeful = append(p.hopeful, node.ID)
+		if node.Datacenter == c.Cluster.Datacenter {
+			c.Cluster.Transport.Send(node.ID, message, done)
+			continue
+		}
+		if remote == nil {
+			remote = map[string][]*ring.Node{}
+		}
+		remote[node.Datacenter] = append(remote[node.Datacenter], node)
+	}
+	for _, group := range remote {
+		c.Cluster.Transport.Relay(idsOf(c.byNearness(group)), message, done)
+	}
+}
+
+// record counts a reply that judge finds good, or else notes why it is not. It returns an error that ends the poll at once.
+func (p *poll) record(reply transport.Reply, judge func(transport.Reply) error) error {
+	err := reply.Err
+	if err == nil {
+		err = judge(reply)
+	}
+	if err == nil {
+		p.agreed = append(p.agreed, reply.From)
+		return nil
+	}
+	if _, ok := errors.AsType[*transport.StaleError](err); ok {
+		return &outdated{reply.From, err}
+	}
+	p.hopeful = slices.DeleteFunc(p.hopeful, func(id uuid.UUID) bool { return id == reply.From })
+	if _, ok := errors.AsType[transport.RemoteError](err); ok || errors.Is(err, replica.ErrTooOld) {
+		p.failed = append(p.failed, reply.From)
+	}
+	if !errors.Is(p.cause, errOutbid) {
+		p.cause = err
+	}
+	return nil
+}
+
+// lost returns the poll's error if those who may still agree are too few.
+func (p *poll) lost() error {
+	q := p.unmet(p.hopeful)
+	if q == nil {
+		return nil
+	}
+	p.received, p.required = q.among(p.agreed), q.need
+	return &p.shortfall
+}
+
+// wait returns once enough replies are good, or too few can be.
+func (p *poll) wait(ctx context.Context, judge func(transport.Reply) error) error {
+	for p.unmet(p.agreed) != nil {
+		if err := p.lost(); err != nil {
+			return err
+		}
+		select {
+		case reply := <-p.replies:
+			if err := p.record(reply, judge); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// explain turns a shortfall into the client's error. A read has no writeType.
+func (c *Coordinator) explain(err error, level cql.Consistency, writeType cql.WriteType) error {
+	s, ok := err.(*shortfall) //nolint:errorlint // It is never wrapped, and this is on every request's path.
+	if !ok {
+		return err
+	}
+	e := &cql.Error{Consistency: level, Received: s.received, Required: s.required, WriteType: writeType}
+	for _, node := range s.failed {
+		if address := c.Cluster.Gossip.View()[node].Address.Addr(); address.IsValid() {
+			e.Failed = append(e.Failed, address)
+		}
+	}
+	timeout, failure := cql.WriteTimeout, cql.WriteFailure
+	if writeType == "" {
+		timeout, failure = cql.ReadTimeout, cql.ReadFailure
+	}
+	if e.Code, e.Message = timeout, "Operation timed out - "+s.Error(); len(s.failed) > 0 {
+		e.Code, e.Message = failure, "Operation failed - "+s.Error()
+	}
+	return e
+}

@@ -1,0 +1,225 @@
+package coordinator
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// A page asks for what the reader still wants, within these bounds. Each
+// further one asks for twice as much, since dead and filtered rows took the room.
+const (
+	minPageItems = 4
+	maxPageItems = 1 << 13
+)
+
+// Read gives sink the rows that are live. Wanted is about how many it will take before it stops.
+func (c *Coordinator) Read(request *Request, table *schema.Table, read *mutation.Read, wanted int, sink Sink) error {
+	level := request.Consistency
+	switch {
+	case level == cql.Any:
+		return cql.Invalidf("ANY ConsistencyLevel is only supported for writes")
+	case level.IsSerial() && len(read.Keys) > 1:
+		return cql.Invalidf("SERIAL/LOCAL_SERIAL consistency may only be requested for one partition at a time")
+	case level.IsSerial() && len(read.Keys) == 1:
+		if _, err := c.decideEarlier(request, table, read.Keys[0], level); err != nil {
+			return c.explain(err, level, "")
+		}
+	}
+	return c.explain(c.readAt(request, level, table, read, wanted, sink), level, "")
+}
+
+// reading is one Read. It goes through the partitions or ranges in order, each with its own replicas.
+type reading struct {
+	*Coordinator
+	resolver
+	level cql.Consistency
+	// rest is what has yet to be read, and part the start of that which one step reads.
+	rest, part mutation.Read
+	items      int
+	done       bool
+	// pages joins the pages of replicas into whole partitions.
+	pages stitcher
+}
+
+var readings = sync.Pool{New: func() any { return new(reading) }}
+
+func (c *Coordinator) readAt(request *Request, level cql.Consistency, table *schema.Table, read *mutation.Read, wanted int, sink Sink) (err error) {
+	r := readings.Get().(*reading)
+	*r = reading{Coordinator: c, resolver: resolver{request: request, table: table, sink: sink}, level: level, rest: *read}
+	r.items, r.pages.resolver = min(max(wanted, minPageItems), maxPageItems), &r.resolver
+	if read.Keys == nil && read.Resume != nil {
+		r.rest.Tokens.First = max(read.Tokens.First, read.Resume.Key.Token)
+	}
+	r.done = read.Keys != nil && len(read.Keys) == 0 || read.Keys == nil && r.rest.Tokens.First > r.rest.Tokens.Last
+	for !r.done && !r.stopped && err == nil {
+		err = c.reroute(request, r.step)
+	}
+	*r = reading{}
+	readings.Put(r)
+	if errors.Is(err, mutation.ErrStop) {
+		return nil
+	}
+	return err
+}
+
+// step reads a page of the first partition or range that is left, or all of it if it is here.
+func (r *reading) step() error {
+	rt, err := r.request.locate(r.table)
+	if err != nil {
+		return err
+	}
+	r.rest.Table = rt.storage
+	part := &r.part
+	if *part = r.rest; part.Keys != nil {
+		part.Keys = part.Keys[:1]
+	}
+	qs, nodes, err := r.choose(rt, part)
+	if err != nil {
+		return err
+	}
+	if nodes == nil && !r.pages.isOpen {
+		err = r.locally(r.request, func() error {
+			err := r.Replica.Store.Read(part, &r.resolver)
+			if err == nil && r.level.IsSerial() {
+				return r.Replica.Store.Sync()
+			}
+			return err
+		})
+		if err == nil {
+			r.advance(part)
+		}
+		return err
+	}
+	if nodes == nil {
+		qs, nodes = r.quorumsIn(rt.Read, firstToken(part), r.level), []*ring.Node{&r.request.State.Node(r.Cluster.ID).Node}
+	}
+	return r.readPage(part, qs, nodes)
+}
+
+func firstToken(read *mutation.Read) int64 {
+	if read.Keys != nil {
+		return read.Keys[0].Token
+	}
+	return read.Tokens.First
+}
+
+// choose returns the live replicas of part, nearest first, or none if this node
+// alone will do. It cuts a scan to the ranges that those replicas serve.
+func (r *reading) choose(rt route, part *mutation.Read) (quorums, []*ring.Node, error) {
+	first := rt.Read.RangeOf(firstToken(part))
+	last := first.Last
+	if r.servesAlone(rt, first) {
+		for part.Keys == nil && last < part.Tokens.Last && r.servesAlone(rt, rt.Read.RangeOf(last+1)) {
+			last = rt.Read.RangeOf(last + 1).Last
+		}
+		part.Tokens.Last = min(part.Tokens.Last, last)
+		return nil, nil, nil
+	}
+	for part.Keys == nil && last < part.Tokens.Last && sameNodes(first.Replicas, rt.Read.RangeOf(last+1).Replicas) {
+		last = rt.Read.RangeOf(last + 1).Last
+	}
+	part.Tokens.Last = min(part.Tokens.Last, last)
+	qs, alive := r.quorumsIn(rt.Read, first.First, r.level), r.alive(first.Replicas)
+	return qs, r.byNearness(alive), qs.checkAvailable(alive, r.level)
+}
+
+func (r *reading) servesAlone(rt route, in ring.Range) bool {
+	return r.needsOne(rt, r.level) && ring.Includes(in.Replicas, r.Cluster.ID)
+}
+
+func sameNodes(a, b []*ring.Node) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(node *ring.Node) bool { return !ring.Includes(b, node.ID) })
+}
+
+// advance leaves a part behind that has been read to its end.
+func (r *reading) advance(part *mutation.Read) {
+	if r.rest.Resume = nil; part.Keys != nil {
+		r.rest.Keys = r.rest.Keys[1:]
+		r.done = len(r.rest.Keys) == 0
+		return
+	}
+	r.done, r.rest.Tokens.First = part.Tokens.Last == r.rest.Tokens.Last, part.Tokens.Last+1
+}
+
+func (r *reading) readPage(part *mutation.Read, qs quorums, nodes []*ring.Node) error {
+	now := r.request.Now
+	request := &replica.ReadRequest{
+		PageRequest: mutation.PageRequest{
+			Read: *part, Items: r.items,
+			Garbage: mutation.Garbage{Now: now, Horizon: r.request.State.Horizon(r.table.Options.GCGraceSeconds, now)},
+		},
+		// A shard that its leader could still lose must not reach another replica by read repair.
+		Durable: r.table.IsCounter,
+	}
+	page, err := r.agreedPage(request, qs, nodes)
+	if err != nil {
+		return err
+	}
+	if err := page.Visit(&r.pages); err != nil {
+		return err
+	}
+	if page.Next == nil || part.Keys != nil && r.pages.hasLeft(page.Next.Key) {
+		r.advance(part)
+		return r.pages.close()
+	}
+	if r.items = min(2*r.items, maxPageItems); r.pages.hasLeft(page.Next.Key) {
+		// The reader takes little from each partition, so the next one's rows are not worth fetching in bulk either.
+		page.Next.Rest, r.items = mutation.Slice{Start: mutation.AllRows.End, End: mutation.AllRows.End}, minPageItems
+	}
+	if r.rest.Resume = page.Next; part.Keys == nil {
+		r.rest.Tokens.First = page.Next.Key.Token
+	}
+	return nil
+}
+
+// stitcher is the Visitor of pages. It makes one partition of the parts that several pages hold.
+type stitcher struct {
+	*resolver
+	// key is that of the last partition. isOpen is set until it has ended or been skipped.
+	key            mutation.Key
+	hasKey, isOpen bool
+}
+
+func (s *stitcher) hasLeft(key mutation.Key) bool {
+	return s.hasKey && !s.isOpen && s.key.Compare(key) == 0
+}
+
+func (s *stitcher) Begin(key mutation.Key, deletion mutation.Version, static *mutation.Row) error {
+	if s.hasLeft(key) {
+		return mutation.ErrSkipPartition
+	}
+	if s.isOpen && s.key.Compare(key) == 0 {
+		s.deletion = deletion
+		return nil
+	}
+	if err := s.close(); err != nil {
+		return err
+	}
+	s.key, s.hasKey = key, true
+	return s.track(s.resolver.Begin(key, deletion, static))
+}
+
+func (s *stitcher) Row(row *mutation.Row) error { return s.track(s.resolver.Row(row)) }
+
+func (s *stitcher) track(err error) error {
+	s.isOpen = err == nil
+	return err
+}
+
+func (s *stitcher) close() error {
+	if !s.isOpen {
+		return nil
+	}
+	s.isOpen = false
+	if err := s.End(); !errors.Is(err, mutation.ErrSkipPartition) {
+		return err
+	}
+	return nil
+}

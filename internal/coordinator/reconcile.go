@@ -1,0 +1,183 @@
+package coordinator
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/wire"
+)
+
+// agreedPage returns a page that enough replicas stand behind. If their digests differ, it merges and repairs their data.
+func (r *reading) agreedPage(request *replica.ReadRequest, qs quorums, nodes []*ring.Node) (mutation.Page, error) {
+	agree := func(answers []replica.Answer) bool {
+		return !slices.ContainsFunc(answers, func(a replica.Answer) bool {
+			return a.Digest != answers[0].Digest || request.Compare(a.Next, answers[0].Next) != 0
+		})
+	}
+	answers, err := r.ask(request, qs, nodes, true)
+	if err == nil && !agree(answers) {
+		if answers, err = r.ask(request, qs, nodes, false); err == nil && !agree(answers) {
+			return r.reconcile(request.PageRequest, answers)
+		}
+	}
+	if err != nil {
+		return mutation.Page{}, err
+	}
+	return answers[0].Page, nil
+}
+
+// ask returns the answers of enough replicas; the first has data. It asks the
+// nearest, and one more for each that fails or is slow.
+func (r *reading) ask(request *replica.ReadRequest, qs quorums, nodes []*ring.Node, digests bool) (answers []replica.Answer, err error) {
+	p := newPoll(qs, len(nodes))
+	done := func(reply transport.Reply) { p.replies <- reply }
+	message := transport.Message{Verb: transport.Read, Epoch: r.request.State.Fence, Timeout: r.Timeouts.Read}
+	if request.Keys == nil {
+		message.Timeout = r.Timeouts.Range
+	}
+	// Only the first to be asked, and any that stands in for another, sends data. So no quorum is without it.
+	var digested []uuid.UUID
+	var slowest time.Duration
+	askNext := func(helps func(*ring.Node) bool, digestOnly bool) bool {
+		i := slices.IndexFunc(nodes, helps)
+		if i < 0 {
+			return false
+		}
+		id := nodes[i].ID
+		nodes, p.hopeful, slowest = slices.Concat(nodes[:i], nodes[i+1:]), append(p.hopeful, id), max(slowest, r.Cluster.Transport.Latency(id))
+		if request.DigestOnly = digestOnly; digestOnly {
+			digested = append(digested, id)
+		}
+		message.Body = request.Encode()
+		r.Cluster.Transport.Send(id, message, done)
+		return true
+	}
+	for q := qs.unmet(nil); q != nil && askNext(q.counts, digests && len(p.hopeful) > 0); {
+		q = qs.unmet(p.hopeful)
+	}
+	var speculate <-chan time.Time
+	if delay, ok := r.table.Options.SpeculationDelay(4*slowest + minSpeculation); ok && len(nodes) > 0 {
+		timer := time.NewTimer(delay)
+		defer timer.Stop()
+		speculate = timer.C
+	}
+	judge := func(reply transport.Reply) error {
+		d := wire.Decoder{Data: reply.Body}
+		if answer := replica.DecodeAnswer(&d); d.Err == nil && slices.Contains(digested, reply.From) {
+			answers = append(answers, answer)
+		} else if d.Err == nil {
+			answers = slices.Insert(answers, 0, answer)
+		}
+		return d.Err
+	}
+	for waiting := qs.unmet(nil); waiting != nil; waiting = qs.unmet(p.agreed) {
+		if q := qs.unmet(p.hopeful); q != nil && !askNext(q.counts, false) {
+			return nil, p.lost()
+		} else if q != nil {
+			continue
+		}
+		select {
+		case reply := <-p.replies:
+			if err := p.record(reply, judge); err != nil {
+				return nil, err
+			}
+		case <-speculate:
+			askNext(waiting.counts, false)
+		case <-r.request.Context.Done():
+			return nil, r.request.Context.Err()
+		}
+	}
+	return answers, nil
+}
+
+// minSpeculation keeps the ordinary jitter of a fast replica from causing a second request.
+const minSpeculation = 10 * time.Millisecond
+
+// reconcile merges pages that differ. It can do so only as far as the shortest of them reaches.
+func (r *reading) reconcile(request mutation.PageRequest, answers []replica.Answer) (mutation.Page, error) {
+	request.Items, request.Until = math.MaxInt32, nil
+	var all []*mutation.Partition
+	copies := make([][]*mutation.Partition, len(answers))
+	for i, answer := range answers {
+		if request.Compare(answer.Next, request.Until) < 0 {
+			request.Until = answer.Next
+		}
+		var err error
+		if copies[i], err = answer.Partitions(); err != nil {
+			return mutation.Page{}, err
+		}
+		all = append(all, copies[i]...)
+	}
+	merged := mutation.Merge(all)
+	page, err := request.Page(func(read *mutation.Read, visitor mutation.Visitor) error { return read.Replay(merged, visitor) })
+	if err != nil || r.table.Options.ReadRepair == "NONE" {
+		return page, err
+	}
+	if merged, err = page.Partitions(); err != nil {
+		return page, err
+	}
+	return page, r.repair(request.Table, merged, copies)
+}
+
+// repair writes what any replica's copy lacked at the read's level, so that no later read at that level returns less.
+func (r *reading) repair(storage mutation.StorageID, merged []*mutation.Partition, copies [][]*mutation.Partition) error {
+	var deliveries []*delivery
+	for _, partition := range merged {
+		m := &mutation.Mutation{Table: storage, Epoch: r.request.State.Epoch, Created: r.Clock.Seconds(), Partition: lacking(partition, copies)}
+		if m.IsEmpty() {
+			continue
+		}
+		d, err := r.address(r.request, r.table, m.Key.Token, r.level)
+		if err != nil {
+			return err
+		}
+		// It leaves no hint: that could bring old data to a replica after the tombstone that hides it is purged.
+		d.message.Body = m.Append(nil)
+		d.keepCounted()
+		deliveries = append(deliveries, d)
+	}
+	return r.deliver(r.request, deliveries, r.level)
+}
+
+// lacking returns the parts of a merged partition that are not the same in every copy.
+func lacking(merged *mutation.Partition, copies [][]*mutation.Partition) mutation.Partition {
+	diff := mutation.Partition{Key: merged.Key}
+	differs := make([]bool, len(merged.Rows))
+	for _, partitions := range copies {
+		own := &mutation.Partition{}
+		if i, found := mutation.FindPartition(partitions, merged.Key); found {
+			own = partitions[i]
+		}
+		if own.Deletion != merged.Deletion {
+			diff.Deletion = merged.Deletion
+		}
+		if !own.Static.Equal(&merged.Static) {
+			diff.Static = merged.Static
+		}
+		if !slices.EqualFunc(own.Ranges, merged.Ranges, sameRange) {
+			diff.Ranges = merged.Ranges
+		}
+		for i := range merged.Rows {
+			j, found := slices.BinarySearchFunc(own.Rows, merged.Rows[i].Key, func(row mutation.Row, key []byte) int { return bytes.Compare(row.Key, key) })
+			differs[i] = differs[i] || !found || !own.Rows[j].Equal(&merged.Rows[i])
+		}
+	}
+	for i, row := range merged.Rows {
+		if differs[i] {
+			diff.Rows = append(diff.Rows, row)
+		}
+	}
+	return diff
+}
+
+func sameRange(a, b mutation.RangeTombstone) bool {
+	return a.Deletion == b.Deletion && bytes.Equal(a.Start, b.Start) && bytes.Equal(a.End, b.End)
+}

@@ -1,0 +1,210 @@
+package coordinator
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/hints"
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Writes are normalized mutations, each for a different partition, with the table of each.
+type Writes struct {
+	Tables    []*schema.Table
+	Mutations []*mutation.Mutation
+	// Logged makes sure that if any is applied, all will be.
+	Logged bool
+}
+
+// Write returns once each of the writes is durable on enough replicas.
+func (c *Coordinator) Write(request *Request, writes Writes) error {
+	if request.Consistency.IsSerial() {
+		return cql.Invalidf("You must use conditional updates for serializable writes")
+	}
+	writeType := cql.SimpleWrite
+	err := c.reroute(request, func() error {
+		isSole, err := c.stamp(request, writes)
+		if err != nil {
+			return err
+		}
+		if isSole {
+			return c.locally(request, func() error { return c.Replica.Store.Apply(writes.Mutations) })
+		}
+		return c.replicateAll(request, writes, &writeType)
+	})
+	return c.explain(err, request.Consistency, writeType)
+}
+
+// stamp addresses the writes in the request's state, and reports whether this node alone holds them all.
+func (c *Coordinator) stamp(request *Request, writes Writes) (isSole bool, err error) {
+	isSole = true
+	for i, m := range writes.Mutations {
+		rt, err := request.locate(writes.Tables[i])
+		if err != nil {
+			return false, err
+		}
+		m.Table, m.Epoch = rt.storage, request.State.Epoch
+		isSole = isSole && c.isSole(rt, m.Key.Token, request.Consistency)
+	}
+	if first := writes.Mutations[0]; first.Created == 0 {
+		created := c.Clock.Seconds()
+		for _, m := range writes.Mutations {
+			m.Created = created
+		}
+	}
+	return isSole, nil
+}
+
+// delivery is one write on its way to its replicas.
+type delivery struct {
+	*poll
+	replicas, alive []*ring.Node
+	message         transport.Message
+	// hint is the encoded mutation to keep for a replica that misses it, or nil to keep none.
+	hint    []byte
+	created mutation.Seconds
+	// hinted is set once a hint is kept, which is enough for ANY.
+	hinted atomic.Bool
+}
+
+// address finds the replicas of a write, and checks that enough are up.
+func (c *Coordinator) address(request *Request, table *schema.Table, token int64, level cql.Consistency) (*delivery, error) {
+	rt, err := request.locate(table)
+	if err != nil {
+		return nil, err
+	}
+	d := &delivery{replicas: rt.Writers(token), message: transport.Message{Verb: transport.Write, Epoch: request.State.Fence, Timeout: c.Timeouts.Write}}
+	d.poll, d.alive = newPoll(c.writeQuorums(rt, token, level), len(d.replicas)), c.alive(d.replicas)
+	if level == cql.Any && len(d.replicas) > 0 {
+		return d, nil
+	}
+	return d, d.checkAvailable(d.alive, level)
+}
+
+// carry makes m the delivery's message and its hint.
+func (d *delivery) carry(m *mutation.Mutation) {
+	d.message.Body = m.Append(nil)
+	d.hint, d.created = d.message.Body, m.Created
+}
+
+// keepCounted leaves out the replicas that the level does not count, such as those in other datacenters.
+func (d *delivery) keepCounted() {
+	d.alive = slices.DeleteFunc(slices.Clone(d.alive), func(node *ring.Node) bool { return !d.count(node) })
+}
+
+// send sends a delivery to its live replicas, but for those that have agreed already.
+func (c *Coordinator) send(d *delivery) {
+	var missed func(uuid.UUID)
+	if d.hint != nil {
+		missed = func(node uuid.UUID) {
+			if c.Hints.Add(node, d.created, d.hint) {
+				d.hinted.Store(true)
+			}
+		}
+		for _, node := range d.replicas {
+			if !slices.Contains(d.alive, node) {
+				missed(node.ID)
+			}
+		}
+	}
+	targets := d.alive
+	if len(d.agreed) > 0 {
+		targets = slices.DeleteFunc(slices.Clone(targets), func(node *ring.Node) bool { return slices.Contains(d.agreed, node.ID) })
+		d.hopeful = append(d.hopeful, d.agreed...)
+	}
+	c.broadcast(d.poll, targets, d.message, missed)
+}
+
+func (c *Coordinator) await(request *Request, d *delivery, level cql.Consistency) error {
+	err := d.wait(request.Context, replica.WriteOutcome)
+	if _, isShort := errors.AsType[*shortfall](err); isShort && level == cql.Any && d.hinted.Load() {
+		return c.Hints.Sync()
+	}
+	return err
+}
+
+func (c *Coordinator) replicateAll(request *Request, writes Writes, writeType *cql.WriteType) (err error) {
+	deliveries := make([]*delivery, len(writes.Mutations))
+	for i, m := range writes.Mutations {
+		if deliveries[i], err = c.address(request, writes.Tables[i], m.Key.Token, request.Consistency); err != nil {
+			return err
+		}
+		deliveries[i].carry(m)
+	}
+	forget := func() {}
+	if len(deliveries) > 1 {
+		if *writeType = cql.UnloggedBatchWrite; writes.Logged {
+			*writeType = cql.BatchLogWrite
+			if forget, err = c.logBatch(request, deliveries); err != nil {
+				return err
+			}
+			*writeType = cql.BatchWrite
+		}
+	}
+	if err = c.deliver(request, deliveries, request.Consistency); err == nil {
+		forget()
+	}
+	return err
+}
+
+func (c *Coordinator) deliver(request *Request, deliveries []*delivery, level cql.Consistency) error {
+	// IN can name very many partitions, which must not all be in flight at once.
+	const window = 256
+	for group := range slices.Chunk(deliveries, window) {
+		for _, d := range group {
+			c.send(d)
+		}
+		for _, d := range group {
+			if err := c.await(request, d, level); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// logBatch has a batch kept by other nodes, which complete it unless forget is called in time.
+func (c *Coordinator) logBatch(request *Request, deliveries []*delivery) (forget func(), err error) {
+	mutations := make([][]byte, len(deliveries))
+	for i, d := range deliveries {
+		mutations[i] = d.hint
+	}
+	store, key := hints.NewBatch(deliveries[0].created, mutations)
+	keepers := c.batchKeepers(request)
+	p := newPoll(quorums{{replicas: keepers, need: 1}}, len(keepers))
+	c.broadcast(p, keepers, transport.Message{Verb: transport.StoreBatch, Epoch: request.State.Epoch, Body: store, Timeout: c.Timeouts.Write}, nil)
+	forget = func() {
+		for _, node := range keepers {
+			c.Cluster.Transport.Send(node.ID, transport.Message{Verb: transport.ForgetBatch, Body: key, Timeout: c.Timeouts.Write}, nil)
+		}
+	}
+	return forget, p.wait(request.Context, replica.WriteOutcome)
+}
+
+// batchKeepers returns up to two other live nodes of this datacenter, from other racks if it can, or else this node.
+func (c *Coordinator) batchKeepers(request *Request) []*ring.Node {
+	var keepers []*ring.Node
+	for _, node := range request.State.Nodes {
+		if node.Status == metadata.Normal && node.Datacenter == c.Cluster.Datacenter && node.ID != c.Cluster.ID && c.Cluster.IsAlive(node.ID) {
+			keepers = append(keepers, &node.Node)
+		}
+	}
+	if len(keepers) == 0 {
+		return []*ring.Node{{ID: c.Cluster.ID, Datacenter: c.Cluster.Datacenter}}
+	}
+	rand.Shuffle(len(keepers), func(i, j int) { keepers[i], keepers[j] = keepers[j], keepers[i] })
+	if i := slices.IndexFunc(keepers, func(node *ring.Node) bool { return node.Rack != c.Cluster.Rack }); i > 0 {
+		keepers[0], keepers[i] = keepers[i], keepers[0]
+	}
+	return keepers[:min(len(keepers), 2)]
+}
