@@ -45,10 +45,10 @@ func (d directory[T]) alphabetical() []T {
 	return values
 }
 
-// describeNames lists the objects of a kind. Like Cassandra it keeps to the current keyspace, even when it lists keyspaces.
+// describeNames lists the objects of a kind: all keyspaces, or what the current one holds.
 func (c *Catalog) describeNames(kind syntax.ObjectKind, current string) ([]Description, error) {
 	keyspaces := c.keyspaces.alphabetical()
-	if current != "" {
+	if current != "" && kind != syntax.KeyspaceObject {
 		keyspace, err := c.describable(current)
 		if err != nil {
 			return nil, err
