@@ -46,13 +46,26 @@ func (k *keyspace) describe(ctx context.Context, n *node) string {
 		// Any failure leaves no rows. Before Cassandra 4.0, DESCRIBE was cqlsh's work.
 		rows, _ := n.records(ctx, "DESCRIBE KEYSPACE "+cql.QuoteName(k.name))
 		for _, row := range rows {
-			statements = append(statements, row.text("create_statement"))
+			statements = append(statements, k.restoreCompact(row))
 		}
 	}
 	if len(statements) == 0 {
 		statements = k.statements()
 	}
 	return strings.Join(statements, "\n\n") + "\n"
+}
+
+// restoreCompact returns a row's statement, or writes out a compact table that DESCRIBE gives only inside a comment.
+func (k *keyspace) restoreCompact(row record) string {
+	statement := row.text("create_statement")
+	if strings.HasPrefix(strings.TrimSpace(statement), "/*") {
+		for _, t := range k.tables {
+			if t.isCompact() && cql.QuoteName(t.Name) == row.text("name") {
+				return t.createTable()
+			}
+		}
+	}
+	return statement
 }
 
 // statements writes the keyspace out from system_schema, without its functions, which no rule looks at.

@@ -1,7 +1,8 @@
 // Package live gathers the inputs of a review from a running Cassandra (3.0 or later), DSE, ScyllaDB or Sibyl cluster.
 //
-// It sends only SELECT and DESCRIBE, at LOCAL_ONE, and prepares nothing. Each node
-// that can be reached is asked for its own statistics and prepared statements.
+// It sends only SELECT and DESCRIBE, at LOCAL_ONE and unprepared; the driver itself
+// prepares one fixed query of system_schema. Each node that can be reached is asked
+// for its own statistics and prepared statements.
 // Data is read through the first node, within Limits. Its values are counted and
 // dropped: only the keys of partitions of 1 MiB or more are kept.
 //

@@ -69,8 +69,11 @@ func (r *reader) applicationQuery(current, statement string) (q query, text stri
 		}
 		q.keyspace = cmp.Or(q.keyspace, name.Keyspace)
 	}
-	q.shape = oneLine(tokens, true)
-	return q, oneLine(tokens, r.config.Redact), q.keyspace != ""
+	q.shape, text = oneLine(hideConstants(tokens)), oneLine(tokens)
+	if r.config.Redact {
+		text = q.shape
+	}
+	return q, text, q.keyspace != ""
 }
 
 // tablesOf returns the tables that a read, write or batch names, and none for any other statement.
@@ -92,18 +95,43 @@ func tablesOf(tokens []token) (tables []tableName) {
 	return tables
 }
 
-// oneLine writes a statement without comments or a final semicolon, and if asked, with a marker for each constant.
-func oneLine(tokens []token, hideConstants bool) string {
+// oneLine writes a statement without comments or a final semicolon.
+func oneLine(tokens []token) string {
 	var text strings.Builder
 	for _, t := range tokens {
-		switch {
-		case t.kind == space:
-			text.WriteByte(' ')
-		case t.kind == constant && hideConstants:
-			text.WriteByte('?')
-		default:
-			text.WriteString(t.text)
+		if t.kind == space {
+			t.text = " "
 		}
+		text.WriteString(t.text)
 	}
 	return strings.Trim(text.String(), " ;")
+}
+
+// hideConstants puts a bind marker for each constant, and for each whole collection literal, which may not hold markers.
+func hideConstants(tokens []token) (hidden []token) {
+	var previous token
+	depth := 0
+	for _, t := range tokens {
+		opens := t.text == "{" || t.text == "["
+		followsName := previous.kind == identifier && previous.name() != "contains" && previous.name() != "of"
+		switch {
+		case depth > 0 && opens:
+			depth++
+		case depth > 0 && (t.text == "}" || t.text == "]"):
+			depth--
+		case depth > 0:
+		case t.text == "{" || opens && !followsName:
+			hidden, depth = append(hidden, token{symbol, "?"}), 1
+		case t.kind != constant:
+			hidden = append(hidden, t)
+		case followsName && t.text[0] == '-':
+			hidden = append(hidden, token{symbol, "-?"}) // as in SET hits = hits-1
+		default:
+			hidden = append(hidden, token{symbol, "?"})
+		}
+		if t.kind != space {
+			previous = t
+		}
+	}
+	return hidden
 }

@@ -22,29 +22,20 @@ const (
 // sampler takes a table's sample, one part of the ring a step.
 type sampler struct {
 	*subject
-	cursor  cursor
-	tallies []tally
+	cursor cursor
 	// part is the next part of the ring, and last the token of the last row.
 	part int
 	last []byte
-	// rows and bytes are the sample's size, and partitionRows the rows taken from the last partition.
-	rows, bytes, partitionRows int
+	// bytes is the sample's size, and partitionRows the rows taken from the last partition.
+	bytes, partitionRows int
 	// anyRows lifts rowsPerPartition, and skipped is set when that may have left rows out.
 	anyRows, skipped bool
-}
-
-func newSampler(t *subject) *sampler {
-	s := &sampler{subject: t}
-	for _, c := range t.columns {
-		s.tallies = append(s.tallies, tally{column: c})
-	}
-	return s
 }
 
 func (p *sampler) step(ctx context.Context, s *survey) (float64, error) {
 	wanted := s.budget.limits.SampleRows
 	parts := min(ringParts, wanted)
-	limit, before := (wanted-p.rows)/(parts-p.part), p.rows
+	limit, before := (wanted-p.sampledRows)/(parts-p.part), p.sampledRows
 	p.cursor.restart(p.statement(s.ring.start(p.part, parts), limit))
 	for !p.cursor.done && p.bytes < maxSampleBytes {
 		err := s.nextPage(ctx, &p.cursor, p.add)
@@ -57,10 +48,10 @@ func (p *sampler) step(ctx context.Context, s *survey) (float64, error) {
 		}
 	}
 	p.part++
-	switch isRingEnd := p.rows-before < limit; {
+	switch isRingEnd := p.sampledRows-before < limit; {
 	case p.bytes >= maxSampleBytes:
 		return 1, nil
-	case isRingEnd && p.skipped && p.rows < wanted/2:
+	case isRingEnd && p.skipped && p.sampledRows < wanted/2:
 		// There are too few partitions to fill the sample.
 		return p.startAgain(), nil
 	case isRingEnd:
@@ -85,8 +76,8 @@ func (p *sampler) statement(start *big.Int, limit int) string {
 }
 
 func (p *sampler) startAgain() (done float64) {
-	*p = *newSampler(p.subject)
-	p.anyRows = true
+	p.resetTallies()
+	*p = sampler{subject: p.subject, anyRows: true}
 	return 0
 }
 
@@ -94,24 +85,13 @@ func (p *sampler) add(values [][]byte) {
 	if !bytes.Equal(values[0], p.last) {
 		p.last, p.partitionRows = bytes.Clone(values[0]), 0
 	}
-	p.rows++
+	p.sampledRows++
 	p.partitionRows++
 	p.skipped = p.skipped || !p.anyRows && p.partitionRows == rowsPerPartition
 	for i, value := range values[1:] {
 		p.bytes += len(value)
 		if t := &p.tallies[i]; p.partitionRows == 1 || t.isPerRow() {
 			t.add(value)
-		}
-	}
-}
-
-// record hands over the counts. A column with no values gets none, so that it does not read as measured.
-func (p *sampler) record() {
-	for i := range p.tallies {
-		if t := &p.tallies[i]; t.Values > 0 || t.MaxBytes > 0 {
-			sample := sampleOf(p.found, t.name)
-			t.noteSize(sample.MaxBytes, sample.MaxElements)
-			*sample = t.Sample
 		}
 	}
 }

@@ -43,8 +43,36 @@ type subject struct {
 	found *evidence.Table
 	// token is the selector of a row's token.
 	token string
+	// tallies has one for each column, and sampledRows is how many rows they have counted.
+	tallies     []tally
+	sampledRows int
 	// failed is set once a read has failed, after which the table is left alone.
 	failed bool
+}
+
+func (r *reader) newSubject(t *table) *subject {
+	token := "token(" + names(t.columnsOf(schema.PartitionKey)) + ")"
+	s := &subject{table: t, found: r.into.Evidence.Table(t.tableName), token: token}
+	s.resetTallies()
+	return s
+}
+
+func (t *subject) resetTallies() {
+	t.tallies, t.sampledRows = make([]tally, len(t.columns)), 0
+	for i, c := range t.columns {
+		t.tallies[i].column = c
+	}
+}
+
+// recordTallies hands over the counts. A column with no values gets none, so that it does not read as measured.
+func (t *subject) recordTallies() {
+	for _, tally := range t.tallies {
+		if tally.MaxBytes > 0 {
+			sample := sampleOf(t.found, tally.name)
+			tally.noteSize(sample.MaxBytes, sample.MaxElements)
+			*sample = tally.Sample
+		}
+	}
 }
 
 func (t *subject) selectFrom(columns []column) string {
@@ -81,18 +109,20 @@ func (r *reader) readData(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, r.config.Limits.Time)
 	defer cancel()
 	s := &survey{reader: r, session: r.nodes[0].session, ring: ring, budget: budget{limits: r.config.Limits, started: time.Now()}}
+	var subjects []*subject
 	var samplers []*sampler
 	for _, k := range r.keyspaces {
 		for _, t := range k.tables {
-			token := "token(" + names(t.columnsOf(schema.PartitionKey)) + ")"
-			samplers = append(samplers, newSampler(&subject{table: t, found: r.into.Evidence.Table(t.tableName), token: token}))
+			subject := r.newSubject(t)
+			subjects, samplers = append(subjects, subject), append(samplers, &sampler{subject: subject})
 		}
 	}
 	unfinished := run(ctx, s, stage{budget: 0.25, to: 0.1}, samplers)
 	s.noteTables("the limits cut short the sample of", unfinished)
-	s.findPartitions(ctx, samplers)
-	for _, sampler := range samplers {
-		sampler.record()
+	s.measure(ctx, s.scanTokens(ctx, subjects))
+	s.scanValues(ctx, subjects)
+	for _, t := range subjects {
+		t.recordTallies()
 	}
 	s.report(1)
 }
