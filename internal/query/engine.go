@@ -44,8 +44,7 @@ type Statement struct {
 	// Columns describes its result. It is nil for a write, even a conditional one.
 	Columns []cql.Column
 	// Qualified is set if its meaning does not depend on the keyspace in use.
-	Qualified   bool
-	Conditional bool
+	Qualified bool
 
 	// It has a plan, or else a tree with the text and keyspace that this came from.
 	plan           *plan.Plan
@@ -60,8 +59,8 @@ func (e *Engine) Prepare(text, keyspace string) (*Statement, error) {
 		return nil, err
 	}
 	switch tree := tree.(type) {
-	case *syntax.Unsupported:
-		return nil, cql.Unsupported(tree.Feature)
+	case syntax.Refused:
+		return nil, cql.Unsupported(tree.Feature())
 	case syntax.SchemaChange, *syntax.Describe, *syntax.Use, *syntax.Procedure:
 		return &Statement{tree: tree, text: text, keyspace: keyspace}, nil
 	}
@@ -70,13 +69,8 @@ func (e *Engine) Prepare(text, keyspace string) (*Statement, error) {
 		return nil, err
 	}
 	s := &Statement{Markers: bound.Markers, PartitionKey: bound.PartitionKey, Qualified: bound.Qualified, plan: bound}
-	switch {
-	case bound.Select != nil:
+	if bound.Select != nil {
 		s.Columns = bound.Select.Selection.Columns
-	case bound.Write != nil:
-		s.Conditional = bound.Write.IsConditional()
-	default:
-		s.Conditional = bound.Batch.Conditional
 	}
 	return s, nil
 }

@@ -1,6 +1,8 @@
 package query
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/sibyldb/sibyl/internal/coordinator"
@@ -11,16 +13,23 @@ import (
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
-// transaction is a conditional write, or a batch that has one.
+// transaction is a conditional write, or a batch that has one. It is the coordinator.Sink of its own read.
 type transaction struct {
 	*execution
-	table  *schema.Table
-	key    mutation.Key
-	stored coordinator.Snapshot
-	// firstOnly is set where no particular row is needed.
-	firstOnly bool
-	applied   bool
+	table *schema.Table
+	key   mutation.Key
+	// clauses holds the kind of IF clause on each row that has one.
+	clauses map[string]string
+	// testsRows is set unless all conditions are on static cells, and readsFirst if any change reads a list.
+	testsRows, readsFirst bool
+
+	// tested is what the conditions see, and stored what changes to lists see.
+	tested, stored mutation.LiveRows
+	applied        bool
 }
+
+// staticRow is a key that no row has.
+var staticRow = string(mutation.AllRows.End)
 
 func (x *execution) runTransaction(isBatch bool) error {
 	t := transaction{execution: x, table: x.table(x.changes[0].Table)}
@@ -38,62 +47,67 @@ func (x *execution) runTransaction(isBatch bool) error {
 // planRead checks that the changes fit one transaction, and returns the read that their conditions need.
 func (t *transaction) planRead() (*mutation.Read, error) {
 	var needed mutation.Partition
-	// clauses holds the kind of IF clause on each row. The static row's key is one that no row has.
-	clauses := map[string]string{}
+	t.clauses = map[string]string{}
 	for i := range t.changes {
 		change := &t.changes[i]
-		if change.Where.ListsPartitions() {
-			return nil, cql.Invalidf("Batch with conditions cannot span multiple partitions (you cannot use IN in partition key)")
-		}
-		if i == 0 {
-			t.key = change.Keys[0]
-		} else if t.key.Compare(change.Keys[0]) != 0 {
+		if change.Where.ListsPartitions() || i > 0 && t.key.Compare(change.Keys[0]) != 0 {
 			return nil, cql.Invalidf("Batch with conditions cannot span multiple partitions")
 		}
+		if err := cmp.Or(change.CheckSingleRow(), t.noteClause(change)); err != nil {
+			return nil, err
+		}
+		t.key, t.testsRows, t.readsFirst = change.Keys[0], t.testsRows || change.TestsRow(), t.readsFirst || change.ReadsFirst
 		if change.TestsRow() || change.ReadsFirst {
 			needed.Rows = append(needed.Rows, change.Rows...)
-		}
-		if clause := change.Clause(); clause != "" {
-			row := string(mutation.AllRows.End)
-			if change.TestsRow() {
-				row = string(change.Rows[0].Key)
-			}
-			if other := clauses[row]; other != "" && other != clause {
-				kinds := []string{other, clause}
-				if slices.Sort(kinds); kinds[1] == "IF conditions" {
-					slices.Reverse(kinds)
-				} else {
-					kinds[1] += " conditions"
-				}
-				return nil, cql.Invalidf("Cannot mix %s and %s for the same row", kinds[0], kinds[1])
-			}
-			clauses[row] = clause
 		}
 	}
 	needed.Normalize()
 	read := mutation.ReadRows(t.key, needed.Rows)
-	if len(needed.Rows) == 0 {
-		// The answer tells a partition with no static cells from one that does not exist.
-		read.Slices, t.firstOnly = []mutation.Slice{mutation.AllRows}, true
+	if !t.testsRows {
+		// The answer shows the first row, to tell a partition with no static cells from one that does not exist.
+		read.Slices = []mutation.Slice{mutation.AllRows}
 	}
 	return read, nil
 }
 
-func (t *transaction) Begin(key mutation.Key, static *mutation.Row) error {
-	if static == nil || !t.narrow(static) {
-		return nil
+func (t *transaction) noteClause(change *plan.Change) error {
+	row, clause := staticRow, change.Clause()
+	if change.TestsRow() {
+		row = string(change.Rows[0].Key)
 	}
-	return t.stored.Begin(key, static)
+	switch other := t.clauses[row]; {
+	case clause == "":
+	case other == "" || other == clause:
+		t.clauses[row] = clause
+	case max(other, clause) == "IF conditions":
+		return cql.Invalidf("Cannot mix IF conditions and %s for the same row", min(other, clause))
+	default:
+		return cql.Invalidf("Cannot mix IF EXISTS and IF NOT EXISTS conditions for the same row")
+	}
+	return nil
+}
+
+func (t *transaction) Begin(_ mutation.Key, static *mutation.Row) error {
+	if static != nil && t.readsFirst {
+		t.stored.Static = static.Clone()
+	}
+	if static != nil && t.narrow(static) {
+		t.tested.Static = static.Clone()
+	}
+	return nil
 }
 
 func (t *transaction) Row(row *mutation.Row) error {
-	if !t.narrow(row) {
-		return nil
+	if t.readsFirst && slices.ContainsFunc(t.changes, func(c plan.Change) bool { return len(c.Rows) > 0 && bytes.Equal(c.Rows[0].Key, row.Key) }) {
+		t.stored.Rows = append(t.stored.Rows, row.Clone())
 	}
-	if err := t.stored.Row(row); err != nil || !t.firstOnly {
-		return err
+	if (t.clauses[string(row.Key)] != "" || !t.testsRows && len(t.tested.Rows) == 0) && t.narrow(row) {
+		t.tested.Rows = append(t.tested.Rows, row.Clone())
 	}
-	return mutation.ErrStop
+	if !t.testsRows && !t.readsFirst && len(t.tested.Rows) > 0 {
+		return mutation.ErrStop
+	}
+	return nil
 }
 
 func (*transaction) End() error { return nil }
@@ -109,15 +123,15 @@ func (t *transaction) narrow(row *mutation.Row) bool {
 
 func (t *transaction) decide() (*mutation.Partition, error) {
 	for i := range t.changes {
-		if ok, err := t.changes[i].Holds(t.stored.LiveRows); !ok {
+		if ok, err := t.changes[i].Holds(t.tested); !ok {
 			return nil, err
 		}
 	}
 	update := &mutation.Partition{Key: t.key}
-	builder := plan.Builder{Timestamp: t.engine.Timestamps.Near(t.options.Timestamp), Source: t.engine}
+	builder := plan.Builder{Timestamp: t.engine.Timestamps.Near(t.options.Timestamp), Source: t.engine, InTransaction: true}
 	for i := range t.changes {
 		part := mutation.Partition{Key: t.key}
-		if err := builder.Build(&t.changes[i], &part, t.stored.LiveRows); err != nil {
+		if err := builder.Build(&t.changes[i], &part, t.stored); err != nil {
 			return nil, err
 		}
 		update.Absorb(&part)
@@ -129,8 +143,8 @@ func (t *transaction) decide() (*mutation.Partition, error) {
 
 // report answers with [applied], and where that is false with the rows that the conditions met.
 func (t *transaction) report(isBatch bool) error {
-	rows := t.stored.Rows
-	if len(rows) == 0 && t.stored.Static != nil {
+	rows := t.tested.Rows
+	if len(rows) == 0 && t.tested.Static != nil {
 		rows = []*mutation.Row{nil}
 	}
 	var shown []*schema.Column
@@ -144,7 +158,7 @@ func (t *transaction) report(isBatch bool) error {
 		columns = append(columns, cql.Column{Keyspace: t.table.Keyspace, Table: t.table.Name, Name: column.Name, Type: column.Type})
 	}
 	t.result.setColumns(columns)
-	view := expr.Row{PartitionKey: t.table.AppendKeyValues(nil, t.key), Static: t.stored.Static}
+	view := expr.Row{PartitionKey: t.table.AppendKeyValues(nil, t.key), Static: t.tested.Static}
 	for _, view.Regular = range rows {
 		values := [][]byte{cql.EncodeBool(t.applied)}
 		for _, column := range shown {

@@ -83,6 +83,8 @@ type Builder struct {
 	// Timestamp is for the changes that do not give their own.
 	Timestamp mutation.Timestamp
 	Source    Source
+	// InTransaction has partitions and ranges deleted just before the other changes, so that a batch can refill them.
+	InTransaction bool
 
 	size int
 }
@@ -112,17 +114,21 @@ func (b *Builder) Build(c *Change, p *mutation.Partition, stored mutation.LiveRo
 		env: c.Env, builder: b,
 		live: mutation.Written(timestamp, ttl, c.Env.Seconds), tombstone: mutation.Tombstone(timestamp, c.Env.Seconds),
 	}
+	wide := e.tombstone
+	if b.InTransaction {
+		wide.Timestamp--
+	}
 	if c.deletesPartitions() {
-		p.Deletion = e.tombstone
+		p.Deletion = wide
 	}
 	for _, slice := range c.ranges {
-		p.Ranges = append(p.Ranges, mutation.RangeTombstone{Slice: slice, Deletion: e.tombstone})
+		p.Ranges = append(p.Ranges, mutation.RangeTombstone{Slice: slice, Deletion: wide})
 		if err := b.grow(versionBytes + len(slice.Start) + len(slice.End)); err != nil {
 			return err
 		}
 	}
-	// An IN () on the clustering columns leaves even the static cells alone.
-	if len(c.static) > 0 && (c.StaticOnly || len(c.Rows)+len(c.ranges) > 0) {
+	// Cassandra changes the static cells once for each row, which shows in counters and lists.
+	for i := 0; len(c.static) > 0 && (i < len(c.Rows) || i == 0 && c.StaticOnly); i++ {
 		if err := e.edit(&p.Static, stored.Static, c.static); err != nil {
 			return err
 		}

@@ -105,14 +105,14 @@ func (w *Write) TestsRow() bool {
 	return (w.IfExists || w.IfNotExists) && !w.StaticOnly || w.testsRegular()
 }
 
-// Concerns reports whether a transaction with w in it looks at a static or regular
-// column: w tests it, or changes the row that it is in. A failed one shows no others.
+// Concerns reports whether w's IF clause looks at a static or regular column: it
+// tests it, or w changes the row that it is in. A failed transaction shows no others.
 func (w *Write) Concerns(column *schema.Column) bool {
 	changesRow := len(w.static) > 0
 	if column.Kind == schema.Regular {
 		changesRow = len(w.Table.Clustering) == 0 || w.Where.restricts(schema.Clustering)
 	}
-	return changesRow || slices.ContainsFunc(w.Conditions, func(c *Condition) bool { return c.Column == column })
+	return changesRow && w.IsConditional() || slices.ContainsFunc(w.Conditions, func(c *Condition) bool { return c.Column == column })
 }
 
 // Holds reports whether a change's IF clause, if it has one, is true of what is stored.
@@ -126,12 +126,16 @@ func (c *Change) Holds(stored mutation.LiveRows) (bool, error) {
 	if c.IfExists || c.IfNotExists {
 		return exists == c.IfExists, nil
 	}
+	// Each is tested, so that a bad one is an error whatever the others give.
+	all := true
 	for _, condition := range c.Conditions {
-		if ok, err := condition.holds(c.Env, &row); !ok {
+		ok, err := condition.holds(c.Env, &row)
+		if err != nil {
 			return false, err
 		}
+		all = all && ok
 	}
-	return true, nil
+	return all, nil
 }
 
 func (c *Condition) holds(env *expr.Env, row *expr.Row) (bool, error) {
@@ -156,17 +160,18 @@ func (c *Condition) holds(env *expr.Env, row *expr.Row) (bool, error) {
 
 func (c *Condition) compare(actual, value []byte) (bool, error) {
 	isContains := c.op == syntax.Contains || c.op == syntax.ContainsKey
-	if !isContains && c.t.IsMultiCell() && c.t.IsCollection() {
+	absent := "null"
+	if !isContains && value != nil && c.t.IsMultiCell() && c.t.IsCollection() {
 		// An empty collection that is not frozen is stored as null.
 		if parts, err := split(c.t, value); err == nil && len(parts) == 0 && !cql.IsUnset(value) {
-			value = nil
+			value, absent = nil, "an empty "+c.t.Kind.String()
 		}
 	}
 	switch {
 	case cql.IsUnset(value):
 		return false, cql.Invalidf("Invalid 'unset' value in condition")
 	case value == nil && (isContains || c.op.IsRange()):
-		return false, cql.Invalidf("Invalid comparison with null or an empty collection for operator \"%s\"", c.op)
+		return false, cql.Invalidf("Invalid comparison with %s for operator \"%s\"", absent, c.op)
 	case value == nil && actual == nil:
 		return c.op != syntax.NotEqual, nil
 	case value == nil || actual == nil:

@@ -24,6 +24,7 @@ type editor struct {
 
 func (e *editor) edit(row, stored *mutation.Row, operations []*operation) (err error) {
 	e.row, e.stored = row, stored
+	first := len(row.Cells)
 	row.Cells = slices.Grow(row.Cells, len(operations))
 	for _, op := range operations {
 		var key, value []byte
@@ -46,7 +47,7 @@ func (e *editor) edit(row, stored *mutation.Row, operations []*operation) (err e
 		}
 	}
 	size := versionBytes + totalBytes(row.Clustering)
-	for i := range row.Cells {
+	for i := first; i < len(row.Cells); i++ {
 		cell := &row.Cells[i]
 		size += versionBytes + len(cell.Element) + len(cell.Value)
 	}

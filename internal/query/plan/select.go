@@ -111,7 +111,7 @@ func (w *Where) checkServed() error {
 	if err := w.checkClusteringServed(); err != nil {
 		return err
 	}
-	if len(w.Filters) > 0 || (w.IsScan() || len(w.Token) > 0) && w.restricts(schema.Clustering) {
+	if len(w.Filters) > 0 || w.IsScan() && w.restricts(schema.Clustering) {
 		return errNeedsFiltering
 	}
 	return nil
@@ -134,7 +134,7 @@ func (s *Select) checkDistinct(source *syntax.Select) error {
 		}
 	}
 	for _, column := range s.Table.PartitionKey {
-		if (s.Where.IsScan() || len(s.Where.Token) > 0) && !slices.Contains(s.Selection.Reads, column) {
+		if s.Where.IsScan() && !slices.Contains(s.Selection.Reads, column) {
 			return cql.Invalidf("SELECT DISTINCT queries must request all the partition key columns (missing %s)", column.Name)
 		}
 	}
@@ -218,7 +218,7 @@ func (b *binder) orderBy(s *Select, orderings []syntax.Ordering) error {
 		}
 		descending[column] = ordering.Descending
 	}
-	if len(columns) > 0 && (s.Where.IsScan() || len(s.Where.Token) > 0) {
+	if len(columns) > 0 && s.Where.IsScan() {
 		return cql.Invalidf("ORDER BY is only supported when the partition key is restricted by an EQ or an IN.")
 	}
 	rest := s.Table.Clustering

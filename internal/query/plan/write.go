@@ -148,8 +148,8 @@ func (w *Write) checkWhere() error {
 	return nil
 }
 
-func (w *Write) checkConditionalWhere() error {
-	const wholeKey = "DELETE statements must restrict all PRIMARY KEY columns with equality relations in order to "
+// CheckSingleRow refuses an IN, which no part of a transaction may have.
+func (w *Write) CheckSingleRow() error {
 	kind := "updates"
 	if w.Verb == Delete {
 		kind = "deletions"
@@ -159,6 +159,15 @@ func (w *Write) checkConditionalWhere() error {
 		return cql.Invalidf("IN on the partition key is not supported with conditional %s", kind)
 	case hasIn(w.Where.Prefix):
 		return cql.Invalidf("IN on the clustering key columns is not supported with conditional %s", kind)
+	}
+	return nil
+}
+
+func (w *Write) checkConditionalWhere() error {
+	const wholeKey = "DELETE statements must restrict all PRIMARY KEY columns with equality relations in order to "
+	switch err := w.CheckSingleRow(); {
+	case err != nil:
+		return err
 	case w.namesRows() || w.StaticOnly:
 		return nil
 	case len(w.regular) > 0 || w.deletesRows():
