@@ -31,6 +31,7 @@ type Partition struct {
 }
 
 // Absorb adds more of the same partition's data to p, which then needs Normalize.
+// P takes over the cells of other's rows, so other must not be used again.
 func (p *Partition) Absorb(other *Partition) {
 	p.Deletion = p.Deletion.Max(other.Deletion)
 	p.Static.Absorb(&other.Static)

@@ -24,6 +24,14 @@ type commitQueue struct {
 	rider   atomic.Pointer[rider]
 }
 
+// failed returns the first failed sync, or nil. After one, even a flush must be refused: Pebble panics when it closes the broken log.
+func (q *commitQueue) failed() error {
+	if failure := q.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
 type commitGroup struct {
 	mutations []*mutation.Mutation
 	done      sync.WaitGroup

@@ -99,10 +99,18 @@ func (s *Store) Close() error {
 }
 
 // Flush writes the memtables, which all tables share, to SSTables.
-func (s *Store) Flush() error { return s.db.Flush() }
+func (s *Store) Flush() error {
+	if err := s.commits.failed(); err != nil {
+		return err
+	}
+	return s.db.Flush()
+}
 
 // Compact merges a table's SSTables.
 func (s *Store) Compact(ctx context.Context, table mutation.StorageID) error {
+	if err := s.commits.failed(); err != nil {
+		return err
+	}
 	lower, upper := tableBounds(table)
 	return s.db.Compact(ctx, lower, upper, false)
 }

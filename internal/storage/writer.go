@@ -113,12 +113,7 @@ func (w *writer) addRanges(added []mutation.RangeTombstone) error {
 	return nil
 }
 
-func (w *writer) check() error {
-	if failure := w.store.commits.failure.Load(); failure != nil {
-		return *failure
-	}
-	return w.err
-}
+func (w *writer) check() error { return cmp.Or(w.store.commits.failed(), w.err) }
 
 // publish adds the mutations, makes the batch visible and starts its sync. If it succeeds, call awaitSync.
 func (w *writer) publish(mutations []*mutation.Mutation) error {
