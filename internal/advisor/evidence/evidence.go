@@ -52,7 +52,7 @@ type TableName struct{ Keyspace, Name string }
 type Table struct {
 	// Stats has one entry for each node that reported, with all that node's inputs merged.
 	Stats []*Stats
-	// Partitions are those whose keys are known, such as the largest.
+	// Partitions are the worst few that inputs point out, largest first.
 	Partitions []Partition
 	// Columns holds what a sample of the data showed, by column name.
 	Columns map[string]*Sample
@@ -91,7 +91,8 @@ type Stats struct {
 // Histogram maps a percentile to its value: 0 is the minimum and 100 the maximum.
 type Histogram map[int]float64
 
-// Partition is one partition that an input names. A figure that is unknown is 0.
+// Partition is one partition that an input points out. A figure that is unknown is 0,
+// and Key is empty where a log's warning does not give it.
 type Partition struct {
 	Origin
 	Key                            string

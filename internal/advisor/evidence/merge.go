@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -10,6 +11,41 @@ const maxPartitions = 5
 
 // maxBatches is how many batches are kept, over all tables.
 const maxBatches = 1000
+
+// Merge adds what another input showed. It takes over other's Stats, and leaves out its samples.
+func (e *Evidence) Merge(other *Evidence) {
+	e.Identify(other.Engine, other.Version)
+	for _, node := range other.Nodes {
+		e.AddNode(node)
+	}
+	for name, from := range other.Tables {
+		table := e.Table(name)
+		for _, stats := range from.Stats {
+			table.AddStats(stats)
+		}
+		for _, partition := range from.Partitions {
+			table.AddPartition(partition)
+		}
+	}
+	for _, batch := range other.Batches {
+		e.AddBatch(batch)
+	}
+	for _, index := range other.SearchIndexes {
+		e.AddSearchIndex(index)
+	}
+}
+
+// Identify records a sign of the engine, with its version if the sign gives one.
+// The other engines also present themselves as some Cassandra release, so a sign of one of them prevails.
+func (e *Evidence) Identify(engine Engine, version string) {
+	switch {
+	case engine == UnknownEngine:
+	case engine == e.Engine:
+		e.Version = cmp.Or(version, e.Version)
+	case e.Engine == UnknownEngine || e.Engine == Cassandra:
+		e.Engine, e.Version = engine, version
+	}
+}
 
 // Table returns the entry for a name, adding an empty one if there is none.
 func (e *Evidence) Table(name TableName) *Table {
@@ -34,6 +70,56 @@ func (e *Evidence) AddNode(node Node) {
 	known := &e.Nodes[i]
 	known.Tokens = cmp.Or(known.Tokens, node.Tokens)
 	known.LoadBytes = cmp.Or(known.LoadBytes, node.LoadBytes)
+}
+
+// AddStats merges figures into those of the same node, or else takes them over as another node's.
+// Figures without a node's name go to the first such node that lacks their kind.
+func (t *Table) AddStats(stats *Stats) {
+	for _, known := range t.Stats {
+		if known.Node != stats.Node || known.IsIndex != stats.IsIndex {
+			continue
+		}
+		if stats.Node != "" || known.Origin == stats.Origin || !known.overlaps(stats) {
+			known.merge(stats)
+			return
+		}
+	}
+	t.Stats = append(t.Stats, stats)
+}
+
+// overlaps reports whether both have figures that only tablestats gives, or both those that only tablehistograms gives.
+func (s *Stats) overlaps(other *Stats) bool {
+	return s.hasCounts() && other.hasCounts() || s.SSTablesPerRead != nil && other.SSTablesPerRead != nil
+}
+
+func (s *Stats) hasCounts() bool {
+	return slices.ContainsFunc([]Metric{Reads, Writes, LiveBytes, SSTableCount, PartitionCount}, func(metric Metric) bool {
+		_, has := s.Metrics[metric]
+		return has
+	})
+}
+
+// merge fills in what s lacks, and keeps the greater of two maxima.
+func (s *Stats) merge(other *Stats) {
+	if !s.hasCounts() && other.hasCounts() {
+		s.Origin = other.Origin
+	}
+	s.Metrics = fill(s.Metrics, other.Metrics, MaxTombstonesPerRead)
+	s.PartitionBytes = fill(s.PartitionBytes, other.PartitionBytes, 100)
+	s.PartitionCells = fill(s.PartitionCells, other.PartitionCells, 100)
+	s.SSTablesPerRead = fill(s.SSTablesPerRead, other.SSTablesPerRead, 100)
+}
+
+func fill[M ~map[K]float64, K comparable](into, from M, maximum K) M {
+	if into == nil {
+		return maps.Clone(from)
+	}
+	for key, value := range from {
+		if known, has := into[key]; !has || key == maximum && value > known {
+			into[key] = value
+		}
+	}
+	return into
 }
 
 // AddPartition merges a partition with what is known of its key. The table keeps only the few worst

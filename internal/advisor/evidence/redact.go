@@ -34,6 +34,9 @@ func (e *Evidence) Redact() func(text string) string {
 	for i := range e.SearchIndexes {
 		e.SearchIndexes[i].File = hosts.hide(e.SearchIndexes[i].File)
 	}
+	for i, host := range e.Hosts {
+		e.Hosts[i] = hosts.label(host)
+	}
 	return hosts.hide
 }
 
