@@ -18,11 +18,15 @@ func (e *edit) alterTable(stmt *syntax.AlterTable) error {
 		return err
 	}
 	table := keyspace.Table(stmt.Name.Name)
+	if keyspace.View(stmt.Name.Name) != nil {
+		return cql.Invalidf("Cannot use ALTER TABLE on a materialized view; use ALTER MATERIALIZED VIEW instead")
+	}
 	if table == nil {
 		return unless(stmt.IfExists, missingObject(syntax.TableObject, keyspace, stmt.Name.Name))
 	}
 	draft := &tableDraft{
-		table: table, types: keyspace.resolver(), lenient: stmt.Lenient, nextID: table.nextColumnID(),
+		table: table, mode: e.mode, derived: keyspace.derivedFrom(table.Name), compact: table.Compact,
+		types: keyspace.resolver(e.mode), lenient: stmt.Lenient, nextID: table.nextColumnID(),
 		columns: maps.Clone(table.byName), dropped: columnsByName(table.Dropped), options: table.Options,
 	}
 	if err := draft.alter(&stmt.Alteration, e.Timestamp); err != nil || !draft.changed() {
@@ -32,37 +36,63 @@ func (e *edit) alterTable(stmt *syntax.AlterTable) error {
 	if err := cmp.Or(altered.checkCounters(), altered.checkStatic()); err != nil {
 		return err
 	}
-	e.commit(keyspace.withTable(altered), Updated, TableTarget, table.Name)
+	if len(draft.views) > 0 && altered.Options.GCGraceSeconds == 0 && !e.isLax() {
+		return cql.Invalidf("Cannot alter gc_grace_seconds of the base table of a materialized view to 0, %s", graceReason)
+	}
+	next := keyspace.withTable(altered)
+	for _, view := range draft.views {
+		next.putView(view.following(altered, &stmt.Alteration))
+	}
+	e.commit(next, Updated, TableTarget, table.Name)
 	return nil
 }
 
 // tableDraft holds the parts of a table while they are altered. The columns in its maps are replaced, never changed.
 type tableDraft struct {
+	mode
+	derived
 	table *Table
 	types *resolver
 	// lenient is the action's IF EXISTS or IF NOT EXISTS.
 	lenient          bool
 	columns, dropped map[string]*Column
 	options          Options
+	compact          bool
 	nextID           mutation.ColumnID
 }
 
 func (d *tableDraft) alter(stmt *syntax.Alteration, now mutation.Timestamp) error {
 	switch stmt.Action {
 	case syntax.AddColumns:
-		return each(stmt.Columns, d.add)
+		return each(stmt.Columns, func(column syntax.ColumnDef) error { return at(column, d.add(column)) })
 	case syntax.DropColumns:
 		return d.dropAll(stmt, now)
 	case syntax.RenameColumns:
-		return each(stmt.Renames, d.rename)
+		return each(stmt.Renames, func(rename syntax.Rename) error { return at(rename.From, d.rename(rename)) })
 	case syntax.SetOptions:
 		return d.setOptions(stmt.Options)
 	case syntax.AlterColumnMask:
 		return each(stmt.Columns, d.mask)
 	case syntax.DropCompactStorage:
-		return cql.Invalidf("DROP COMPACT STORAGE is disabled: Sibyl does not support it")
+		d.compact = false
+		return unless(d.model, cql.Invalidf("DROP COMPACT STORAGE is disabled: Sibyl does not support it"))
 	}
-	return cql.Invalidf("Altering column types is no longer supported")
+	return each(stmt.Columns, d.retype)
+}
+
+// retype handles ALTER ... TYPE, which Cassandra had until 3.0.
+func (d *tableDraft) retype(definition syntax.ColumnDef) (err error) {
+	column := d.columns[definition.Name.Text]
+	switch {
+	case !d.isLax():
+		return cql.Invalidf("Altering column types is no longer supported")
+	case column == nil:
+		return d.missing(definition.Name.Text)
+	}
+	retyped := *column
+	retyped.Type, err = d.types.resolve(definition.Type)
+	d.columns[column.Name] = &retyped
+	return err
 }
 
 func each[T any](items []T, do func(T) error) error {
@@ -75,12 +105,12 @@ func each[T any](items []T, do func(T) error) error {
 }
 
 func (d *tableDraft) changed() bool {
-	return !maps.Equal(d.columns, d.table.byName) || !reflect.DeepEqual(d.options, d.table.Options)
+	return d.compact != d.table.Compact || !maps.Equal(d.columns, d.table.byName) || !reflect.DeepEqual(d.options, d.table.Options)
 }
 
 func (d *tableDraft) finish() *Table {
 	next := *d.table
-	next.Options, next.Dropped = d.options, directoryOf(d.dropped).values
+	next.Options, next.Compact, next.Dropped = d.options, d.compact, directoryOf(d.dropped).values
 	return next.withColumns(slices.Collect(maps.Values(d.columns)))
 }
 
@@ -93,11 +123,11 @@ func (d *tableDraft) add(definition syntax.ColumnDef) error {
 		return unless(d.lenient, cql.Invalidf("Column with name '%s' already exists", column.Name))
 	case hasNestedCells(column.Type):
 		return cql.Invalidf("%s for column %s", nestedCellsProblem, column.Name)
-	case d.table.Compact:
+	case d.table.Compact && (!d.isLax() || d.table.isDense()):
 		return cql.Invalidf("Cannot add new column to a COMPACT STORAGE table")
 	}
 	if previous := d.dropped[column.Name]; previous != nil {
-		if err := checkAddedAgain(column, previous); err != nil {
+		if err := checkAddedAgain(column, previous); err != nil && !d.isLax() {
 			return err
 		}
 		column.ID, column.DroppedAt = previous.ID, previous.DroppedAt
@@ -122,8 +152,10 @@ func (d *tableDraft) dropAll(stmt *syntax.Alteration, timestamp mutation.Timesta
 			return syntaxErrorf("Invalid timestamp %s: it must be a 64-bit integer", stmt.Timestamp.Text)
 		}
 		timestamp = mutation.Timestamp(given)
+		// ScyllaDB describes a dropped column by this statement alone.
+		d.lenient = d.lenient || d.isLax()
 	}
-	return each(stmt.Columns, func(column syntax.ColumnDef) error { return d.drop(column.Name.Text, timestamp) })
+	return each(stmt.Columns, func(column syntax.ColumnDef) error { return at(column, d.drop(column.Name.Text, timestamp)) })
 }
 
 func (d *tableDraft) drop(name string, timestamp mutation.Timestamp) error {
@@ -138,11 +170,24 @@ func (d *tableDraft) drop(name string, timestamp mutation.Timestamp) error {
 	case d.table.isDense():
 		return cql.Invalidf("Cannot drop columns from a COMPACT STORAGE table that has clustering columns")
 	}
+	if err := cmp.Or(checkUnindexed(d.indexes, name, "Cannot drop"), d.checkUnviewed(name)); err != nil {
+		return err
+	}
 	dropped := *column
 	// Cells hidden by an earlier drop stay hidden.
 	dropped.Type, dropped.DroppedAt = withoutUserTypes(column.Type), max(column.DroppedAt, timestamp)
 	d.dropped[name] = &dropped
 	delete(d.columns, name)
+	return nil
+}
+
+// checkUnviewed refuses to drop a column of a table that has views. Other engines mind only a view that selects it by name.
+func (d *tableDraft) checkUnviewed(name string) error {
+	for _, view := range d.views {
+		if column := view.Column(name); !d.isLax() || column != nil && (column.IsKey() || !view.AllColumns) {
+			return cql.Invalidf("Cannot drop column %s on base table %s with materialized views", name, d.table.Name)
+		}
+	}
 	return nil
 }
 
@@ -155,7 +200,7 @@ func (d *tableDraft) rename(rename syntax.Rename) error {
 	column := d.columns[from]
 	switch {
 	case column == nil:
-		return unless(d.lenient, cql.Invalidf("Undefined column name %s in table %s", cql.QuoteName(from), d.table))
+		return unless(d.lenient, undefinedColumn(from, d.table))
 	case !column.IsKey():
 		return cql.Invalidf("Cannot rename non PRIMARY KEY column %s", from)
 	case d.columns[to] != nil || d.table.hides(to):
@@ -165,24 +210,24 @@ func (d *tableDraft) rename(rename syntax.Rename) error {
 	renamed.Name = to
 	delete(d.columns, from)
 	d.columns[to] = &renamed
-	return checkNameLength(to)
+	return cmp.Or(checkUnindexed(d.indexes, from, "Can't rename"), checkNameLength(to))
 }
 
 func (d *tableDraft) setOptions(options []syntax.Option) error {
-	given, err := readProperties(options, isTableProperty)
+	given, err := readProperties(options, IsTableOption)
 	if err != nil {
 		return err
 	}
 	if given.has(idProperty) {
 		return configErrorf("Cannot alter table id.")
 	}
-	return d.options.set(given)
+	return d.options.set(given, d.mode)
 }
 
 // mask handles MASKED WITH, and DROP MASKED, for which there is never anything to drop.
 func (d *tableDraft) mask(definition syntax.ColumnDef) error {
 	switch {
-	case definition.Mask != nil:
+	case definition.Mask != nil && !d.model:
 		return errMasking
 	case d.columns[definition.Name.Text] == nil:
 		return d.missing(definition.Name.Text)

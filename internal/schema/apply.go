@@ -55,7 +55,7 @@ type Change struct {
 func (c *Catalog) Apply(stmt syntax.SchemaChange, ctx Context) (*Catalog, Change, error) {
 	e := &edit{Context: ctx, catalog: c}
 	if err := e.apply(stmt); err != nil {
-		return nil, Change{}, err
+		return nil, Change{}, unmarked(err)
 	}
 	return e.catalog, e.change, nil
 }
@@ -63,6 +63,7 @@ func (c *Catalog) Apply(stmt syntax.SchemaChange, ctx Context) (*Catalog, Change
 // edit is a statement being applied. One that changes something replaces catalog and fills in change.
 type edit struct {
 	Context
+	mode
 	catalog *Catalog
 	change  Change
 }
@@ -81,6 +82,12 @@ func (e *edit) apply(stmt syntax.SchemaChange) error {
 		return e.createType(stmt)
 	case *syntax.AlterType:
 		return e.alterType(stmt)
+	case *syntax.CreateIndex:
+		return e.createIndex(stmt)
+	case *syntax.CreateView:
+		return e.createView(stmt)
+	case *syntax.AlterView:
+		return e.alterView(stmt)
 	case *syntax.Truncate:
 		return e.truncate(stmt)
 	case *syntax.Drop:
@@ -123,7 +130,7 @@ func (e *edit) home(name syntax.QualifiedName) (*Keyspace, error) {
 // searched returns the keyspace in which to look for an object to alter or drop.
 // An empty one stands in for one that does not exist, since it is the object that is reported missing.
 func (e *edit) searched(name syntax.QualifiedName) (*Keyspace, error) {
-	keyspaceName, err := keyspaceOf(name, e.Keyspace)
+	keyspaceName, err := e.catalog.keyspaceOf(name, e.Keyspace)
 	if err != nil {
 		return nil, err
 	}
@@ -142,16 +149,38 @@ func (e *edit) drop(stmt *syntax.Drop) error {
 	if err != nil {
 		return err
 	}
-	switch name := stmt.Name.Name; {
+	switch name, next := stmt.Name.Name, *keyspace; {
 	case stmt.Kind == syntax.TableObject && keyspace.Table(name) != nil:
-		next := *keyspace
-		next.tables = keyspace.tables.without(name)
+		return e.dropTable(keyspace, name)
+	case stmt.Kind == syntax.TableObject && keyspace.View(name) != nil:
+		return cql.Invalidf("Cannot use DROP TABLE on a materialized view. Please use DROP MATERIALIZED VIEW instead.")
+	case stmt.Kind == syntax.ViewObject && keyspace.View(name) != nil:
+		next.removeView(keyspace.View(name))
 		e.commit(&next, Dropped, TableTarget, name)
+		return nil
+	case stmt.Kind == syntax.IndexObject && keyspace.Index(name) != nil:
+		index := keyspace.Index(name)
+		next.removeIndex(index)
+		e.commit(&next, Updated, TableTarget, index.Table)
 		return nil
 	case stmt.Kind == syntax.TypeObject && keyspace.Type(name) != nil:
 		return e.dropType(keyspace, name)
 	}
 	return unless(stmt.IfExists, missingObject(stmt.Kind, keyspace, stmt.Name.Name))
+}
+
+// dropTable drops a table and its indexes.
+func (e *edit) dropTable(keyspace *Keyspace, name string) error {
+	if views := keyspace.ViewsOn(name); len(views) > 0 {
+		return cql.Invalidf("Cannot drop a table when materialized views still depend on it (%s)", viewNames(views))
+	}
+	next := *keyspace
+	for _, index := range keyspace.IndexesOn(name) {
+		next.indexes = next.indexes.without(index.Name)
+	}
+	next.tables, next.derived = next.tables.without(name), next.derived.without(name)
+	e.commit(&next, Dropped, TableTarget, name)
+	return nil
 }
 
 func (e *edit) truncate(stmt *syntax.Truncate) error {
@@ -165,6 +194,9 @@ func (e *edit) truncate(stmt *syntax.Truncate) error {
 	keyspace, err := e.modifiable(table.Keyspace)
 	if err != nil {
 		return err
+	}
+	if keyspace.View(table.Name) != nil {
+		return cql.Invalidf("Cannot TRUNCATE materialized view directly; must truncate base table instead")
 	}
 	emptied := *table
 	emptied.Storage = e.newStorage()

@@ -1,4 +1,4 @@
-// Package schema holds the catalog of keyspaces, tables and user types, the
+// Package schema holds the catalog of keyspaces, tables, user types, indexes and views, the
 // statements that change it, and its two written forms: DESCRIBE's CQL and the
 // records kept on disk.
 //
@@ -30,9 +30,9 @@ func (c *Catalog) Keyspace(name string) *Keyspace { return c.keyspaces.get(name)
 // Keyspaces returns all keyspaces, sorted by name. The caller must not change the slice.
 func (c *Catalog) Keyspaces() []*Keyspace { return c.keyspaces.values }
 
-// Table returns the named table. Current is the connection's keyspace, or empty.
+// Table returns the named table, or that of the named view. Current is the connection's keyspace, or empty.
 func (c *Catalog) Table(name syntax.QualifiedName, current string) (*Table, error) {
-	keyspaceName, err := keyspaceOf(name, current)
+	keyspaceName, err := c.keyspaceOf(name, current)
 	if err != nil {
 		return nil, err
 	}
@@ -40,11 +40,13 @@ func (c *Catalog) Table(name syntax.QualifiedName, current string) (*Table, erro
 	if keyspace == nil {
 		return nil, cql.Invalidf("keyspace %s does not exist", keyspaceName)
 	}
-	table := keyspace.Table(name.Name)
-	if table == nil {
-		return nil, cql.Invalidf("table %s does not exist", name.Name)
+	if table := keyspace.Table(name.Name); table != nil {
+		return table, nil
 	}
-	return table, nil
+	if view := keyspace.View(name.Name); view != nil {
+		return view.Table, nil
+	}
+	return nil, cql.Invalidf("table %s does not exist", name.Name)
 }
 
 // StoredTables yields every table outside the system keyspaces.
@@ -69,11 +71,11 @@ func (c *Catalog) with(keyspace *Keyspace) *Catalog {
 }
 
 // keyspaceOf returns the name of the keyspace that name lies in.
-func keyspaceOf(name syntax.QualifiedName, current string) (string, error) {
+func (c *Catalog) keyspaceOf(name syntax.QualifiedName, current string) (string, error) {
 	switch {
 	case name.Keyspace != "":
 		return name.Keyspace, nil
-	case current != "":
+	case current != "" || c.Keyspace("") != nil:
 		return current, nil
 	}
 	return "", cql.Invalidf("No keyspace has been specified. USE a keyspace, or explicitly specify keyspace.tablename")

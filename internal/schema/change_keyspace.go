@@ -32,9 +32,9 @@ func isPlainName(name string) bool {
 	})
 }
 
-func checkKeyspaceName(name string) error {
+func (m mode) checkKeyspaceName(name string) error {
 	switch {
-	case slices.Contains(reservedKeyspaces, strings.ToLower(name)):
+	case !m.model && slices.Contains(reservedKeyspaces, strings.ToLower(name)):
 		return cql.Invalidf("System keyspace '%s' is not user-modifiable", name)
 	case !isPlainName(name):
 		return cql.Invalidf("Keyspace name must not be empty and must contain alphanumeric or underscore characters only (got %q)", name)
@@ -46,7 +46,7 @@ func checkKeyspaceName(name string) error {
 
 func (e *edit) createKeyspace(stmt *syntax.CreateKeyspace) error {
 	name := stmt.Name.Text
-	if err := checkKeyspaceName(name); err != nil {
+	if err := e.checkKeyspaceName(name); err != nil {
 		return err
 	}
 	given, err := readProperties(stmt.Options, isKeyspaceProperty)
@@ -62,6 +62,7 @@ func (e *edit) createKeyspace(stmt *syntax.CreateKeyspace) error {
 		})
 	}
 	keyspace := &Keyspace{Name: name, DurableWrites: true}
+	keyspace.setInPlace(e.model)
 	if err := e.configure(keyspace, given); err != nil {
 		return err
 	}
@@ -101,10 +102,16 @@ func (e *edit) configure(keyspace *Keyspace, given properties) error {
 	if err := given.read(replicationProperty, &replication); err != nil {
 		return err
 	}
-	if replication != nil {
-		if err := keyspace.replicate(replication, e.Datacenters); err != nil {
-			return err
-		}
+	var err error
+	switch {
+	case replication == nil:
+	case e.model:
+		err = keyspace.assumeReplication(replication)
+	default:
+		err = keyspace.replicate(replication, e.Datacenters)
+	}
+	if err != nil {
+		return given.blame(replicationProperty, err)
 	}
 	e.change.Warnings = keyspace.replicationWarnings(e.Datacenters)
 	return given.read(durableWritesProperty, &keyspace.DurableWrites)

@@ -21,11 +21,11 @@ func (e *edit) createType(stmt *syntax.CreateType) error {
 		return err
 	}
 	t := &cql.Type{Kind: cql.KindUDT, Keyspace: keyspace.Name, Name: name}
-	types := keyspace.resolver()
+	types := keyspace.resolver(e.mode)
 	for _, field := range stmt.Fields {
 		fieldType, err := types.field(field)
 		if err != nil {
-			return err
+			return at(field, err)
 		}
 		t.Fields, t.Params = append(t.Fields, field.Name.Text), append(t.Params, fieldType)
 	}
@@ -49,7 +49,7 @@ func (r *resolver) field(field syntax.ColumnDef) (*cql.Type, error) {
 		return nil, err
 	case t == cql.Counter:
 		return nil, cql.Invalidf("A user type cannot contain counters")
-	case t.Kind == cql.KindUDT && !t.Frozen:
+	case t.Kind == cql.KindUDT && !t.Frozen && r.leniency != Described:
 		return nil, cql.Invalidf("A user type cannot contain non-frozen UDTs")
 	}
 	return t, checkNameLength(field.Name.Text)
@@ -80,7 +80,7 @@ func (e *edit) alterType(stmt *syntax.AlterType) error {
 	altered.Fields, altered.Params = slices.Clone(t.Fields), slices.Clone(t.Params)
 	switch stmt.Action {
 	case syntax.AddColumns:
-		err = keyspace.addField(&altered, stmt.Columns[0], stmt.Lenient)
+		err = keyspace.addField(&altered, stmt.Columns[0], stmt.Lenient, e.mode)
 	case syntax.RenameColumns:
 		err = renameFields(&altered, stmt.Renames, stmt.Lenient)
 	default:
@@ -97,9 +97,9 @@ func (e *edit) alterType(stmt *syntax.AlterType) error {
 	return nil
 }
 
-func (k *Keyspace) addField(t *cql.Type, field syntax.ColumnDef, ifNotExists bool) error {
+func (k *Keyspace) addField(t *cql.Type, field syntax.ColumnDef, ifNotExists bool, m mode) error {
 	name := field.Name.Text
-	fieldType, err := k.resolver().field(field)
+	fieldType, err := k.resolver(m).field(field)
 	if err != nil {
 		return err
 	}
@@ -166,9 +166,7 @@ func (k *Keyspace) withAlteredType(altered *cql.Type) (_ *Keyspace, err error) {
 		}
 		return next
 	}
-	next := *k
-	next.types = k.types.mapped(update)
-	next.tables = k.tables.mapped(func(table *Table) *Table {
+	updateTable := func(table *Table) *Table {
 		if !anyUses(table.Columns, altered.Name) {
 			return table
 		}
@@ -177,8 +175,18 @@ func (k *Keyspace) withAlteredType(altered *cql.Type) (_ *Keyspace, err error) {
 			column.Type = update(column.Type)
 		}
 		return table
-	})
-	return &next, err
+	}
+	next := *k
+	next.types, next.tables = k.types.mapped(update), k.tables.mapped(updateTable)
+	if err != nil {
+		return nil, err
+	}
+	for _, view := range k.Views() {
+		if table := updateTable(view.Table); table != view.Table {
+			next.putView(view.over(table))
+		}
+	}
+	return &next, nil
 }
 
 // replacer returns a function that applies replace to every part of a type, innermost first.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -27,21 +28,17 @@ func (e *edit) createTable(stmt *syntax.CreateTable) error {
 		return err
 	}
 	name := stmt.Name.Name
-	if err := checkDeclarations(stmt, keyspace.Name+"."+name); err != nil {
+	if err := checkDeclarations(stmt, strings.TrimPrefix(keyspace.Name+"."+name, ".")); err != nil {
 		return err
 	}
-	if keyspace.Table(name) != nil {
-		return unless(stmt.IfNotExists, &cql.Error{
-			Code:     cql.AlreadyExists,
-			Message:  fmt.Sprintf("Cannot add already existing table %q to keyspace %q", name, keyspace.Name),
-			Keyspace: keyspace.Name, Name: name,
-		})
+	if keyspace.Table(name) != nil || keyspace.View(name) != nil {
+		return unless(stmt.IfNotExists, tableExists(keyspace.Name, name))
 	}
-	given, err := readProperties(stmt.Options, isTableProperty)
+	given, err := readProperties(stmt.Options, IsTableOption)
 	if err != nil {
 		return err
 	}
-	table, err := keyspace.newTable(stmt, given)
+	table, err := keyspace.newTable(stmt, given, e.mode)
 	if err != nil {
 		return err
 	}
@@ -51,6 +48,14 @@ func (e *edit) createTable(stmt *syntax.CreateTable) error {
 	}
 	e.commit(keyspace.withTable(table), Created, TableTarget, name)
 	return nil
+}
+
+func tableExists(keyspace, name string) error {
+	return &cql.Error{
+		Code:     cql.AlreadyExists,
+		Message:  fmt.Sprintf("Cannot add already existing table %q to keyspace %q", name, keyspace),
+		Keyspace: keyspace, Name: name,
+	}
 }
 
 // checkDeclarations finds the faults that Cassandra reports even where IF NOT EXISTS finds the table.
@@ -63,7 +68,9 @@ func checkDeclarations(stmt *syntax.CreateTable, table string) error {
 		ordered = append(ordered, ordering.Column.Text)
 	}
 	if name, ok := repeated(columns); ok {
-		return cql.Invalidf("Duplicate column '%s' declaration for table '%s'", name, table)
+		first := slices.Index(columns, name)
+		again := stmt.Columns[first+1+slices.Index(columns[first+1:], name)]
+		return at(again.Name, cql.Invalidf("Duplicate column '%s' declaration for table '%s'", name, table))
 	}
 	if name, ok := repeated(ordered); ok {
 		return cql.Invalidf("Duplicate column '%s' in CLUSTERING ORDER BY clause for table '%s'", name, table)
@@ -72,7 +79,7 @@ func checkDeclarations(stmt *syntax.CreateTable, table string) error {
 		return cql.Invalidf("No PRIMARY KEY specifed for table '%s' (exactly one required)", table) //nolint:misspell // Cassandra's phrase
 	}
 	if len(stmt.Keys) > 1 {
-		return cql.Invalidf("Multiple PRIMARY KEY specified for table '%s' (exactly one required)", table)
+		return at(stmt.Keys[1], cql.Invalidf("Multiple PRIMARY KEY specified for table '%s' (exactly one required)", table))
 	}
 	return nil
 }
@@ -100,40 +107,40 @@ func (e *edit) tableID(given properties, storage mutation.StorageID) (uuid.UUID,
 }
 
 // newTable returns the table that stmt declares, without its ID and Storage.
-func (k *Keyspace) newTable(stmt *syntax.CreateTable, given properties) (*Table, error) {
-	options, err := newOptions(given)
+func (k *Keyspace) newTable(stmt *syntax.CreateTable, given properties, m mode) (*Table, error) {
+	options, err := newOptions(given, m)
 	if err != nil {
 		return nil, err
 	}
 	columns := make([]*Column, len(stmt.Columns))
-	types := k.resolver()
+	types := k.resolver(m)
 	for i, definition := range stmt.Columns {
 		if columns[i], err = types.column(definition); err != nil {
 			return nil, err
 		}
 		if hasNestedCells(columns[i].Type) {
-			return nil, cql.Invalidf("%s", nestedCellsProblem)
+			return nil, at(definition.Type, cql.Invalidf("%s", nestedCellsProblem))
 		}
 	}
 	byName := columnsByName(columns)
 	key := stmt.Keys[0]
-	if err := cmp.Or(
-		markKey(byName, key.Partition, PartitionKey, stmt.Name.Name),
-		markKey(byName, key.Clustering, Clustering, stmt.Name.Name),
-	); err != nil {
+	if err := markKeys(byName, key, "table '"+stmt.Name.Name+"'"); err != nil {
 		return nil, err
 	}
-	if err := markOrder(byName, key.Clustering, stmt.ClusteringOrder); err != nil {
+	if err := m.markOrder(byName, key.Clustering, stmt.ClusteringOrder); err != nil {
 		return nil, err
 	}
 	numberColumns(columns)
 	table := (&Table{Keyspace: k.Name, Name: stmt.Name.Name, Compact: stmt.CompactStorage, Options: options}).withColumns(columns)
+	if m.leniency == Described {
+		return table, nil
+	}
 	return table, cmp.Or(table.checkCompact(), table.checkCounters(), table.checkStatic(), table.checkName())
 }
 
 // column returns a static or regular column, without its ID.
 func (r *resolver) column(definition syntax.ColumnDef) (*Column, error) {
-	if definition.Mask != nil {
+	if definition.Mask != nil && !r.model {
 		return nil, errMasking
 	}
 	t, err := r.resolve(definition.Type)
@@ -162,47 +169,66 @@ func hasNestedCells(t *cql.Type) bool {
 	return t.IsMultiCell() && slices.ContainsFunc(t.Params, (*cql.Type).IsMultiCell)
 }
 
-// markKey makes the named columns the partition key or the clustering key.
-func markKey(columns map[string]*Column, names []syntax.Name, kind ColumnKind, table string) error {
-	for position, name := range names {
-		column := columns[name.Text]
-		switch {
-		case column == nil:
-			return cql.Invalidf("Unknown column '%s' referenced in PRIMARY KEY for table '%s'", name.Text, table)
-		case column.IsKey():
-			return cql.Invalidf("Duplicate column '%s' in PRIMARY KEY clause for table '%s'", name.Text, table)
-		case column.Type.IsMultiCell() && column.Type.IsCollection():
-			return cql.Invalidf("Invalid non-frozen collection type %s for PRIMARY KEY column '%s'", column.Type, name.Text)
-		case column.Type.IsMultiCell():
-			return cql.Invalidf("Invalid non-frozen user-defined type %s for PRIMARY KEY column '%s'", column.Type, name.Text)
-		case column.Type == cql.Counter:
-			return cql.Invalidf("counter type is not supported for PRIMARY KEY column '%s'", name.Text)
-		case column.Type.HasDuration():
-			return cql.Invalidf("duration type is not supported for PRIMARY KEY column '%s'", name.Text)
-		case column.Kind == Static:
-			return cql.Invalidf("Static column '%s' cannot be part of the PRIMARY KEY", name.Text)
+// markKeys puts the named columns in the primary key. Owner names their table or view for an error.
+func markKeys(columns map[string]*Column, key syntax.PrimaryKey, owner string) error {
+	for kind, names := range [][]syntax.Name{PartitionKey: key.Partition, Clustering: key.Clustering} {
+		for position, name := range names {
+			column := columns[name.Text]
+			if err := checkKeyColumn(column, name.Text, owner); err != nil {
+				return at(name, err)
+			}
+			column.Kind, column.Position = ColumnKind(kind), position
 		}
-		column.Kind, column.Position = kind, position
+	}
+	return nil
+}
+
+func checkKeyColumn(column *Column, name, owner string) error {
+	switch {
+	case column == nil:
+		return cql.Invalidf("Unknown column '%s' referenced in PRIMARY KEY for %s", name, owner)
+	case column.IsKey():
+		return cql.Invalidf("Duplicate column '%s' in PRIMARY KEY clause for %s", name, owner)
+	case column.Type.IsMultiCell() && column.Type.IsCollection():
+		return cql.Invalidf("Invalid non-frozen collection type %s for PRIMARY KEY column '%s'", column.Type, name)
+	case column.Type.IsMultiCell():
+		return cql.Invalidf("Invalid non-frozen user-defined type %s for PRIMARY KEY column '%s'", column.Type, name)
+	case column.Type == cql.Counter:
+		return cql.Invalidf("counter type is not supported for PRIMARY KEY column '%s'", name)
+	case column.Type.HasDuration():
+		return cql.Invalidf("duration type is not supported for PRIMARY KEY column '%s'", name)
+	case column.Kind == Static:
+		return cql.Invalidf("Static column '%s' cannot be part of the PRIMARY KEY", name)
 	}
 	return nil
 }
 
 // markOrder applies CLUSTERING ORDER BY, which must name the first clustering columns in their order.
-func markOrder(columns map[string]*Column, clustering []syntax.Name, order []syntax.Ordering) error {
+func (m mode) markOrder(columns map[string]*Column, clustering []syntax.Name, order []syntax.Ordering) error {
 	var strangers []string
 	for _, ordering := range order {
 		if column := columns[ordering.Column.Text]; column == nil || column.Kind != Clustering {
 			strangers = append(strangers, ordering.Column.Text)
+		} else {
+			column.Descending = ordering.Descending
 		}
 	}
+	// DESCRIBE also orders by a compact table's hidden column.
+	if len(order) == 0 || m.leniency == Described {
+		return nil
+	}
+	return at(syntax.Span{Start: order[0].Column.Start, End: order[len(order)-1].Column.End}, checkOrder(clustering, order, strangers))
+}
+
+// checkOrder checks CLUSTERING ORDER BY, in which strangers are not clustering columns.
+func checkOrder(clustering []syntax.Name, order []syntax.Ordering, strangers []string) error {
 	if len(strangers) > 0 {
 		return cql.Invalidf("Only clustering key columns can be defined in CLUSTERING ORDER directive: %s are not clustering columns",
 			bracket(strangers))
 	}
-	for i, ordering := range order {
+	for i, ordering := range order[:min(len(order), len(clustering))] {
 		switch due := clustering[i].Text; {
 		case ordering.Column.Text == due:
-			columns[due].Descending = ordering.Descending
 		case slices.ContainsFunc(order, func(o syntax.Ordering) bool { return o.Column.Text == due }):
 			return cql.Invalidf("The order of columns in the CLUSTERING ORDER directive must match that of the clustering columns "+
 				"(%s must appear before %s)", due, ordering.Column.Text)

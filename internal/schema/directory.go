@@ -10,6 +10,8 @@ import (
 type directory[T comparable] struct {
 	names  []string
 	values []T
+	// inPlace is set while a Model is built. A change then spoils the directory that it was made from.
+	inPlace bool
 }
 
 func directoryOf[T comparable](byName map[string]T) directory[T] {
@@ -31,25 +33,26 @@ func (d directory[T]) get(name string) (value T) {
 func (d directory[T]) with(name string, value T) directory[T] {
 	i, found := slices.BinarySearch(d.names, name)
 	if found {
-		d.values = slices.Clone(d.values)
-		d.values[i] = value
-		return d
+		d.values = splice(d.inPlace, d.values, i, i+1, value)
+	} else {
+		d.names, d.values = splice(d.inPlace, d.names, i, i, name), splice(d.inPlace, d.values, i, i, value)
 	}
-	return directory[T]{
-		names:  slices.Concat(d.names[:i], []string{name}, d.names[i:]),
-		values: slices.Concat(d.values[:i], []T{value}, d.values[i:]),
-	}
+	return d
 }
 
 func (d directory[T]) without(name string) directory[T] {
-	i, found := slices.BinarySearch(d.names, name)
-	if !found {
-		return d
+	if i, found := slices.BinarySearch(d.names, name); found {
+		d.names, d.values = splice(d.inPlace, d.names, i, i+1), splice(d.inPlace, d.values, i, i+1)
 	}
-	return directory[T]{
-		names:  slices.Concat(d.names[:i], d.names[i+1:]),
-		values: slices.Concat(d.values[:i], d.values[i+1:]),
+	return d
+}
+
+// splice returns s with items in place of s[i:j].
+func splice[T any](inPlace bool, s []T, i, j int, items ...T) []T {
+	if inPlace {
+		return slices.Replace(s, i, j, items...)
 	}
+	return slices.Concat(s[:i], items, s[j:])
 }
 
 // mapped returns d with each value replaced by what replace makes of it.
@@ -58,7 +61,8 @@ func (d directory[T]) mapped(replace func(T) T) directory[T] {
 	for i, value := range d.values {
 		values[i] = replace(value)
 	}
-	return directory[T]{names: d.names, values: values}
+	d.values = values
+	return d
 }
 
 // changes yields each name whose value differs from old's, with its value in d: the zero value if it is gone.

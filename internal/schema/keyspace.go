@@ -12,8 +12,12 @@ type Keyspace struct {
 	// those of them that system_virtual_schema lists, rather than system_schema.
 	System, Virtual bool
 
-	tables directory[*Table]
-	types  directory[*cql.Type]
+	tables  directory[*Table]
+	types   directory[*cql.Type]
+	indexes directory[*Index]
+	views   directory[*View]
+	// derived has the same indexes and views by the name of their table.
+	derived directory[*derived]
 }
 
 // Table returns the named table, or nil.
@@ -27,6 +31,37 @@ func (k *Keyspace) Type(name string) *cql.Type { return k.types.get(name) }
 
 // Types returns the user types, sorted by name. The caller must not change the slice.
 func (k *Keyspace) Types() []*cql.Type { return k.types.values }
+
+// Index returns the named index, or nil.
+func (k *Keyspace) Index(name string) *Index { return k.indexes.get(name) }
+
+// Indexes returns the indexes, sorted by name. The caller must not change the slice.
+func (k *Keyspace) Indexes() []*Index { return k.indexes.values }
+
+// View returns the named materialized view, or nil.
+func (k *Keyspace) View(name string) *View { return k.views.get(name) }
+
+// Views returns the materialized views, sorted by name. The caller must not change the slice.
+func (k *Keyspace) Views() []*View { return k.views.values }
+
+// IndexesOn returns the indexes of the named table, oldest first. The caller must not change the slice.
+func (k *Keyspace) IndexesOn(table string) []*Index { return k.derivedFrom(table).indexes }
+
+// ViewsOn returns the views of the named table, oldest first. The caller must not change the slice.
+func (k *Keyspace) ViewsOn(table string) []*View { return k.derivedFrom(table).views }
+
+// derived is what is made from one table.
+type derived struct {
+	indexes []*Index
+	views   []*View
+}
+
+func (k *Keyspace) derivedFrom(table string) derived {
+	if d := k.derived.get(table); d != nil {
+		return *d
+	}
+	return derived{}
+}
 
 func (k *Keyspace) withTable(table *Table) *Keyspace {
 	next := *k

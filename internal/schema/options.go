@@ -20,7 +20,7 @@ type Options struct {
 	Memtable                                                string
 	AllowAutoSnapshot, IncrementalBackups                   bool
 
-	// CDC is always false and Extensions always empty: other values are refused.
+	// CDC is always false and Extensions always empty, except in a Model: other values are refused.
 	CDC        bool
 	Extensions map[string]string
 }
@@ -118,23 +118,30 @@ func (o *Options) All() iter.Seq2[string, any] {
 // idProperty sets a new table's id. It is written like an option but is not one.
 const idProperty = "id"
 
-func isTableProperty(name string) bool {
+// IsTableOption reports whether Cassandra 5.0 takes a name in the WITH clause of a table.
+func IsTableOption(name string) bool {
 	return name == idProperty || slices.ContainsFunc(tableOptions, func(o option) bool { return o.name == name })
 }
 
 // set changes the options that were given.
-func (o *Options) set(given properties) error {
+func (o *Options) set(given properties, m mode) error {
 	for _, option := range tableOptions {
-		if err := given.read(option.name, option.field(o)); err != nil {
-			return err
+		if !given.has(option.name) {
+			continue
 		}
-		if given.has(option.name) && option.normalize != nil {
-			if err := option.normalize(o); err != nil {
-				return err
-			}
+		before := *o
+		err := given.read(option.name, option.field(o))
+		if err == nil && option.normalize != nil {
+			err = option.normalize(o)
+		}
+		if err == nil {
+			continue
+		}
+		if *o = before; !m.excuses(option.name, given, o) {
+			return given.blame(option.name, err)
 		}
 	}
-	if o.MaxIndexInterval < o.MinIndexInterval {
+	if o.MaxIndexInterval < o.MinIndexInterval && m.leniency != Described {
 		return configErrorf("max_index_interval must be greater than or equal to min_index_interval (%d) (got %d)",
 			o.MinIndexInterval, o.MaxIndexInterval)
 	}
@@ -142,9 +149,9 @@ func (o *Options) set(given properties) error {
 }
 
 // newOptions returns the options of a new table.
-func newOptions(given properties) (Options, error) {
+func newOptions(given properties, m mode) (Options, error) {
 	options := defaultOptions
-	err := options.set(given)
+	err := options.set(given, m)
 	if options.Compaction["class"] == leveledCompaction && !given.has("bloom_filter_fp_chance") {
 		options.BloomFilterFPChance = 0.1
 	}

@@ -24,7 +24,7 @@ func readProperties(options []syntax.Option, isKnown func(name string) bool) (pr
 	for _, option := range options {
 		name := option.Name.Text
 		if !isKnown(name) {
-			return nil, syntaxErrorf("Unknown property '%s'", name)
+			return nil, at(option.Name, syntaxErrorf("Unknown property '%s'", name))
 		}
 		given[name] = option.Value
 	}
@@ -32,6 +32,14 @@ func readProperties(options []syntax.Option, isKnown func(name string) bool) (pr
 }
 
 func (p properties) has(name string) bool { return p[name] != nil }
+
+// blame marks err as being about the value of the named property, if that was given.
+func (p properties) blame(name string, err error) error {
+	if !p.has(name) {
+		return err
+	}
+	return at(p[name], err)
+}
 
 // read stores the named property, if it was given, in a *string, *bool, *int32, *float64 or *map[string]string.
 // As in Cassandra only a constant's text matters, so 5 and '5' are alike.

@@ -14,10 +14,13 @@ import (
 type Strategy uint8
 
 // The strategies. Local, which keeps data on each node alone, is for system keyspaces.
+// Everywhere is DSE's and ScyllaDB's, and Other is any class besides. Only a Model holds those two.
 const (
 	Simple Strategy = iota
 	NetworkTopology
 	Local
+	Everywhere
+	Other
 )
 
 const (
@@ -28,13 +31,14 @@ const (
 
 // String returns the short name of Cassandra's class.
 func (s Strategy) String() string {
-	return [...]string{"SimpleStrategy", "NetworkTopologyStrategy", "LocalStrategy"}[s]
+	return [...]string{"SimpleStrategy", "NetworkTopologyStrategy", "LocalStrategy", "EverywhereStrategy", "another strategy"}[s]
 }
 
 // Replication says how many copies of a keyspace's data there are, and where.
 type Replication struct {
 	Strategy Strategy
-	// Factor is the number of copies under Simple.
+	// Factor is the number of copies under Simple. A Model knows no datacenters, so there it
+	// also holds NetworkTopology's replication_factor: the copies in each one that is not named.
 	Factor int
 	// Datacenters has the number of copies in each datacenter under NetworkTopology.
 	Datacenters map[string]int
@@ -43,7 +47,7 @@ type Replication struct {
 // Map returns r as the replication option that system_schema shows.
 func (r Replication) Map() map[string]string {
 	options := map[string]string{"class": strategyPackage + r.Strategy.String()}
-	if r.Strategy == Simple {
+	if r.Strategy == Simple || r.Factor > 0 {
 		options[factorOption] = strconv.Itoa(r.Factor)
 	}
 	for datacenter, factor := range r.Datacenters {

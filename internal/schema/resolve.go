@@ -22,21 +22,23 @@ func (c *Catalog) ResolveType(t *syntax.Type, keyspace string) (*cql.Type, error
 	if home == nil {
 		home = &Keyspace{Name: keyspace}
 	}
-	return home.resolver().resolve(t)
+	resolved, err := home.resolver(mode{}).resolve(t)
+	return resolved, unmarked(err)
 }
 
 // resolver resolves the types of one statement.
 type resolver struct {
+	mode
 	keyspace *Keyspace
 	named    typeSize
 }
 
-func (k *Keyspace) resolver() *resolver { return &resolver{keyspace: k} }
+func (k *Keyspace) resolver(m mode) *resolver { return &resolver{mode: m, keyspace: k} }
 
 func (r *resolver) resolve(written *syntax.Type) (*cql.Type, error) {
 	t, err := r.resolvePart(written, false)
 	if err != nil {
-		return nil, err
+		return nil, at(written, err)
 	}
 	return t, checkTypeSize(t)
 }
@@ -45,6 +47,8 @@ func (r *resolver) resolve(written *syntax.Type) (*cql.Type, error) {
 func (r *resolver) resolvePart(written *syntax.Type, frozen bool) (*cql.Type, error) {
 	frozen = frozen || written.Frozen
 	switch {
+	case written.Class != "" && r.model:
+		return customType(written.Class), nil
 	case written.Class != "":
 		return nil, cql.Unsupported("custom types such as " + cql.QuoteString(written.Class))
 	case written.Kind == cql.KindUDT:
@@ -81,8 +85,13 @@ func (r *resolver) resolveUserType(name syntax.QualifiedName, frozen bool) (*cql
 			"user types can only be used in the keyspace they are defined in", k.Name, name.Keyspace)
 	}
 	t := k.Type(name.Name)
-	if t == nil {
-		return nil, cql.Invalidf("Unknown type %s.%s", k.Name, name.Name)
+	switch {
+	case t != nil:
+	case r.leniency == Described:
+		// One table can be described without its types.
+		t = &cql.Type{Kind: cql.KindUDT, Keyspace: k.Name, Name: name.Name}
+	default:
+		return nil, cql.Invalidf("Unknown type %s", strings.TrimPrefix(k.Name+"."+name.Name, "."))
 	}
 	return frozenIf(frozen, t), r.named.add(t, 1)
 }

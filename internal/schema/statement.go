@@ -109,6 +109,9 @@ func compareBools(a, b bool) int {
 
 func (c *Column) declaration() string {
 	text := cql.QuoteName(c.Name) + " " + c.Type.String()
+	if c.Type.IsNative() && c.Type.Name != "" {
+		text = cql.QuoteName(c.Name) + " " + cql.QuoteString(c.Type.Name)
+	}
 	if c.Kind == Static {
 		return text + " static"
 	}

@@ -39,12 +39,12 @@ func addSystemTable(keyspaces map[string]*Keyspace, text string) error {
 		return err
 	}
 	stmt := parsed.(*syntax.CreateTable)
-	given, err := readProperties(stmt.Options, isTableProperty)
+	given, err := readProperties(stmt.Options, IsTableOption)
 	if err != nil {
 		return err
 	}
 	keyspace := keyspaces[stmt.Name.Keyspace]
-	table, err := keyspace.newTable(stmt, given)
+	table, err := keyspace.newTable(stmt, given, mode{})
 	if err != nil {
 		return err
 	}

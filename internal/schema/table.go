@@ -87,7 +87,12 @@ func (t *Table) SameDefinition(other *Table) bool {
 }
 
 // String returns the table's qualified name as CQL.
-func (t *Table) String() string { return cql.QuoteName(t.Keyspace) + "." + cql.QuoteName(t.Name) }
+func (t *Table) String() string {
+	if t.Keyspace == "" {
+		return cql.QuoteName(t.Name)
+	}
+	return cql.QuoteName(t.Keyspace) + "." + cql.QuoteName(t.Name)
+}
 
 // withColumns returns a table like t that has copies of the given columns, in any order.
 func (t *Table) withColumns(columns []*Column) *Table {

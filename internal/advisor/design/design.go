@@ -3,6 +3,9 @@
 package design
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/query/plan"
@@ -24,18 +27,82 @@ type Design struct {
 	Queries []Query
 	// Refused are the statements that the engine would not run, other than Queries with an Unserved.
 	Refused []Refusal
+	// Unresolved are the statements that could not be checked, because they are about
+	// something that is defined outside the input, or use a function or feature that the binder lacks.
+	Unresolved []Refusal
+
+	declarations map[object]*declaration
+	// undeclared holds the keyspaces that are used but never created.
+	undeclared map[string]bool
+	// search has the search indexes by their table.
+	search map[object]*searchIndex
+	// strayIndexes holds the indexes of Unresolved statements.
+	strayIndexes map[object]bool
+	silences     map[silence][]syntax.Span
+}
+
+// Of returns the design of a catalog, which has no sources.
+func Of(catalog *schema.Catalog, engine evidence.Engine) *Design {
+	return &Design{Engine: engine, Catalog: catalog}
+}
+
+// IsEngineOwned reports whether a keyspace belongs to the database or its tools, rather than to an application.
+func (d *Design) IsEngineOwned(keyspace string) bool {
+	switch keyspace {
+	case "system", "system_auth", "system_auth_v2", "system_cluster_metadata", "system_distributed",
+		"system_distributed_everywhere", "system_metrics", "system_replicated_keys", "system_schema", "system_traces",
+		"system_views", "system_virtual_schema", "system_backups", "system_accord", "system_multiregion_info", "system_schema_mcs",
+		"OpsCenter", "solr_admin", "HiveMetaStore", "cfs", "cfs_archive", "dsefs", "spark_system", "data_endpoint_auth":
+		return true
+	}
+	return strings.HasPrefix(keyspace, "dse_")
+}
+
+// IsDeclared reports whether the input creates a keyspace. If it only uses it, its replication is unknown.
+// Tables that name no keyspace lie in the undeclared one called "".
+func (d *Design) IsDeclared(keyspace string) bool {
+	return d.Catalog.Keyspace(keyspace) != nil && !d.undeclared[keyspace]
+}
+
+// Keyspaces returns those that the input defines or uses, the engine's own included, sorted by name.
+func (d *Design) Keyspaces() []*schema.Keyspace {
+	return slices.DeleteFunc(slices.Clone(d.Catalog.Keyspaces()), func(k *schema.Keyspace) bool { return k.System })
+}
+
+// Summary counts the objects of a design.
+type Summary struct{ Keyspaces, Tables, Types, Indexes, Views int }
+
+// Summary counts all that the input defines, the engine's own objects and search indexes included.
+func (d *Design) Summary() Summary {
+	s := Summary{Indexes: len(d.strayIndexes)}
+	for _, keyspace := range d.Keyspaces() {
+		if keyspace.Name != "" {
+			s.Keyspaces++
+		}
+		s.Tables += len(keyspace.Tables())
+		s.Types += len(keyspace.Types())
+		s.Indexes += len(keyspace.Indexes())
+		s.Views += len(keyspace.Views())
+	}
+	return s
 }
 
 // Query is one of the application's SELECT, INSERT, UPDATE, DELETE or BATCH statements.
+// Those on the engine's own tables are left out.
 type Query struct {
 	// Source is the statement. Spans in Statement count from its start.
 	Source
 	Statement syntax.Statement
-	// Keyspace is the one in use.
+	// Keyspace is that of Table. Each name in Statement has been given its keyspace.
 	Keyspace string
 	// Plan is nil if it is refused. Unserved is then the reason, which lies in its WHERE or ORDER BY.
 	Plan     *plan.Plan
 	Unserved error
+	// Indexes are those that serve it. Its Plan was then bound as if it had ALLOW FILTERING, so the
+	// relations that they serve are among its Filters, and without an ORDER BY ... ANN OF or a LIKE.
+	Indexes []*schema.Index
+	// Table is the table or view that it names, or the first of a batch. It is set even without a Plan.
+	Table *schema.Table
 }
 
 // Refusal is a statement that does not parse or cannot be applied.

@@ -192,9 +192,19 @@ type Procedure struct {
 // Unsupported is a statement of Cassandra's that is recognised by its first words and not read further.
 type Unsupported struct {
 	Span
-	// Feature completes "Sibyl does not support ...".
-	Feature string
+	// Name is that of the feature that it belongs to.
+	Name string
 }
+
+// Refused is a statement that the server refuses by name.
+type Refused interface {
+	Statement
+	// Feature completes "Sibyl does not support ...".
+	Feature() string
+}
+
+// Feature implements Refused.
+func (u *Unsupported) Feature() string { return u.Name }
 
 func (*Select) statement()      {}
 func (*Insert) statement()      {}

@@ -85,6 +85,9 @@ func (p *parser) fieldName() Name { return p.name("a field name") }
 
 func (p *parser) keyspaceName() Name {
 	p.refuseMarker("keyspace")
+	if name, ok := p.reservedKeyspace(); ok {
+		return name
+	}
 	return p.name("a keyspace name")
 }
 
@@ -144,4 +147,25 @@ func (p *parser) userTypeName() QualifiedName {
 		}
 		return p.name(what).Text
 	})
+}
+
+// FindName returns each place where text has a name, quoted or not.
+func FindName(text, name string) (spans []Span) {
+	for t := scan(text, 0); !t.endsScript(); t = scan(text, t.End) {
+		if found, ok := t.name(); ok && found == name {
+			spans = append(spans, t.Span)
+		}
+	}
+	return spans
+}
+
+// RenameColumn returns the text of a WHERE clause with one column's name replaced.
+func RenameColumn(where, from, to string) string {
+	var renamed strings.Builder
+	end := 0
+	for _, span := range FindName(where, from) {
+		renamed.WriteString(where[end:span.Start] + cql.QuoteName(to))
+		end = span.End
+	}
+	return renamed.String() + where[end:]
 }

@@ -153,14 +153,19 @@ func (p *parser) literal() *Literal {
 	return literal
 }
 
-func (p *parser) atMarker() bool { return p.tok.is("?") || p.tok.is(":") }
+func (p *parser) atMarker() bool { return p.startsMarker(&p.tok) }
+
+func (p *parser) startsMarker(t *token) bool { return t.is("?") || t.is(":") || p.lenient && t.is("%") }
 
 func (p *parser) marker() Expr {
 	start := p.tok.Start
 	marker := &Marker{Index: p.markers}
-	if p.accept(":") {
+	switch {
+	case p.accept(":"):
 		marker.Name = p.name("the name of a bind marker").Text
-	} else {
+	case p.lenient && p.tok.is("%"):
+		marker.Name = p.pythonMarker()
+	default:
 		p.expect("?")
 	}
 	marker.Span = p.span(start)

@@ -34,7 +34,9 @@ func (p *parser) createTable(start int) Statement {
 			stmt.Keys = append(stmt.Keys, PrimaryKey{Span: p.span(keyStart), Partition: []Name{column.Name}})
 		}
 	})
-	stmt.TableOptions = p.tableOptions()
+	if p.accept("WITH") {
+		stmt.TableOptions = p.tableOptions()
+	}
 	stmt.Span = p.span(start)
 	return stmt
 }
@@ -59,7 +61,12 @@ func (p *parser) typed(name Name) ColumnDef {
 }
 
 func (p *parser) columnDef() ColumnDef {
-	column := p.typed(p.columnName())
+	name := p.columnName
+	if p.lenient {
+		// DESCRIBE declares the "" of a Thrift table too.
+		name = p.column
+	}
+	column := p.typed(name())
 	column.Static = p.accept("STATIC")
 	if p.acceptPhrase("MASKED", "WITH") {
 		column.Mask = p.mask()
@@ -106,6 +113,9 @@ func (p *parser) createType(start int) Statement {
 func (p *parser) alterTable(start int) Statement {
 	stmt := &AlterTable{IfExists: p.ifExists(), Name: p.tableName()}
 	switch {
+	case p.tok.isAny("WITH", "WITHOUT", "RENAME") && p.atGraphLabel(p.after(p.tok)):
+		p.graphLabel()
+		stmt.Action = SetOptions
 	case p.accept("ADD"):
 		stmt.Alteration = Alteration{Action: AddColumns, Lenient: p.ifNotExists(), Columns: oneOrParenthesized(p, p.columnDef)}
 	case p.accept("DROP"):
@@ -182,15 +192,18 @@ func (p *parser) alterType(start int) Statement {
 	return stmt
 }
 
+// tableOptions reads what follows WITH.
 func (p *parser) tableOptions() TableOptions {
 	var table TableOptions
 	seen := map[string]bool{}
-	for more := p.accept("WITH"); more; more = p.accept("AND") {
+	for more := true; more; more = p.accept("AND") {
 		switch isOption := p.nextIs("="); {
 		case !isOption && p.acceptPhrase("COMPACT", "STORAGE"):
 			table.CompactStorage = true
 		case !isOption && p.acceptPhrase("CLUSTERING", "ORDER", "BY"):
 			table.ClusteringOrder = append(table.ClusteringOrder, parenthesized(p, p.clusteringOrder)...)
+		case p.atGraphLabel(p.tok):
+			p.graphLabel()
 		default:
 			table.Options = append(table.Options, p.option(seen))
 		}
@@ -241,21 +254,21 @@ func (p *parser) optionMap() Expr {
 	entries := &MapLiteral{}
 	seen := map[string]bool{}
 	entries.Values = enclosed(p, "{", "}", func() Expr {
-		key := p.optionConstant("name")
+		key := p.optionConstant(nil)
 		if seen[key.Text] {
 			p.fail(key.Start, "Multiple definition for property %s", key.Text)
 		}
 		seen[key.Text] = true
 		entries.Keys = append(entries.Keys, key)
 		p.expect(":")
-		return p.optionConstant("value")
+		return p.optionConstant(key)
 	})
 	entries.Span = p.span(start)
 	return entries
 }
 
-// optionConstant reads the name or the value of an entry in an option's map.
-func (p *parser) optionConstant(part string) *Literal {
+// optionConstant reads the key of an entry in an option's map or, given that key, its value.
+func (p *parser) optionConstant(key *Literal) *Literal {
 	term := p.term()
 	if literal, ok := term.(*Literal); ok && literal.Kind != cql.NullLiteral {
 		return literal
@@ -264,6 +277,10 @@ func (p *parser) optionConstant(part string) *Literal {
 	if _, ok := term.(*Marker); ok {
 		cause = "bind variables are not supported in DDL queries"
 	}
-	p.fail(term.Source().Start, "Invalid property %s: %s (%s)", part, p.excerpt(term.Source()), cause)
+	if at := term.Source(); key == nil {
+		p.fail(at.Start, "Invalid property name: %s (%s)", p.excerpt(at), cause)
+	} else {
+		p.fail(at.Start, "Invalid property value: %s for property: %s (%s)", p.excerpt(at), p.excerpt(key.Span), cause)
+	}
 	return &Literal{}
 }

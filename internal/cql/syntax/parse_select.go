@@ -29,6 +29,7 @@ func (p *parser) selectStatement() Statement {
 		stmt.Limit = p.integer()
 	}
 	stmt.AllowFiltering = p.acceptPhrase("ALLOW", "FILTERING")
+	p.scyllaClauses()
 	stmt.Span = p.span(start)
 	return stmt
 }
@@ -163,7 +164,7 @@ func (p *parser) tupleComparison() Comparison {
 	tuple := func() Expr { return p.tuple(termMode) }
 	if p.accept("IN") {
 		// The list holds only tuples, or only markers.
-		if first := p.after(p.tok); first.isAny("?", ":") {
+		if first := p.after(p.tok); p.startsMarker(&first) {
 			return p.in(p.marker)
 		}
 		return p.in(tuple)

@@ -2,16 +2,28 @@ package syntax
 
 import "github.com/sibyldb/sibyl/internal/cql"
 
-// The features that more than one statement belongs to.
+// The features that run users' code in the server.
 const (
+	FunctionFeature  = "user-defined functions"
+	AggregateFeature = "user-defined aggregates"
+	TriggerFeature   = "triggers"
+)
+
+// The other features that more than one statement belongs to.
+const (
+	indexFeature      = "secondary indexes"
 	viewFeature       = "materialized views"
-	triggerFeature    = "triggers"
 	roleFeature       = "roles and users"
 	permissionFeature = "permissions"
 	identityFeature   = "identities"
 )
 
 func (p *parser) statement() Statement {
+	if p.lenient {
+		if stmt := p.foreignStatement(); stmt != nil {
+			return stmt
+		}
+	}
 	switch start := p.tok.Start; {
 	case p.tok.is("SELECT"):
 		return p.selectStatement()
@@ -29,6 +41,7 @@ func (p *parser) statement() Statement {
 	case p.accept("TRUNCATE"):
 		p.acceptTable()
 		table := p.tableName()
+		p.scyllaClauses()
 		return &Truncate{Span: p.span(start), Table: table}
 	case p.accept("DESCRIBE") || p.accept("DESC"):
 		return p.describe(start)
@@ -54,9 +67,9 @@ func (p *parser) create(start int) Statement {
 	replaces := p.acceptPhrase("OR", "REPLACE")
 	switch {
 	case p.accept("FUNCTION"):
-		return p.refuse("user-defined functions")
+		return p.refuse(FunctionFeature)
 	case p.accept("AGGREGATE"):
-		return p.refuse("user-defined aggregates")
+		return p.refuse(AggregateFeature)
 	case replaces:
 		p.expected("FUNCTION or AGGREGATE")
 	case p.accept("KEYSPACE"):
@@ -65,12 +78,14 @@ func (p *parser) create(start int) Statement {
 		return p.createTable(start)
 	case p.accept("TYPE"):
 		return p.createType(start)
-	case p.accept("INDEX") || p.acceptPhrase("CUSTOM", "INDEX"):
-		return p.refuse("secondary indexes")
+	case p.accept("INDEX"):
+		return p.createIndex(start, false)
+	case p.acceptPhrase("CUSTOM", "INDEX"):
+		return p.createIndex(start, true)
 	case p.acceptPhrase("MATERIALIZED", "VIEW"):
-		return p.refuse(viewFeature)
+		return p.createView(start)
 	case p.accept("TRIGGER"):
-		return p.refuse(triggerFeature)
+		return p.refuse(TriggerFeature)
 	case p.tok.isAny("ROLE", "USER"):
 		return p.refuse(roleFeature)
 	}
@@ -87,7 +102,7 @@ func (p *parser) alter(start int) Statement {
 	case p.accept("TYPE"):
 		return p.alterType(start)
 	case p.acceptPhrase("MATERIALIZED", "VIEW"):
-		return p.refuse(viewFeature)
+		return p.alterView(start)
 	case p.tok.isAny("ROLE", "USER"):
 		return p.refuse(roleFeature)
 	}
@@ -98,7 +113,7 @@ func (p *parser) alter(start int) Statement {
 func (p *parser) drop(start int) Statement {
 	switch {
 	case p.accept("TRIGGER"):
-		return p.refuse(triggerFeature)
+		return p.refuse(TriggerFeature)
 	case p.tok.isAny("ROLE", "USER"):
 		return p.refuse(roleFeature)
 	case p.accept("IDENTITY"):

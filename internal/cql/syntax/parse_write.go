@@ -54,6 +54,7 @@ func (p *parser) using() Using {
 			using.TTL = p.replacing(using.TTL)
 		case p.accept("TIMESTAMP"):
 			using.Timestamp = p.replacing(using.Timestamp)
+		case p.acceptTimeout():
 		default:
 			p.expected("TTL or TIMESTAMP")
 		}
@@ -203,8 +204,11 @@ func (p *parser) deleteStatement() Statement {
 	}
 	p.expect("FROM")
 	stmt.Table = p.tableName()
-	if p.acceptPhrase("USING", "TIMESTAMP") {
-		stmt.Using.Timestamp = p.integer()
+	for more := p.accept("USING"); more; more = p.lenient && p.accept("AND") {
+		if !p.acceptTimeout() {
+			p.expect("TIMESTAMP")
+			stmt.Using.Timestamp = p.integer()
+		}
 	}
 	stmt.Where = p.where()
 	stmt.If, stmt.IfExists = p.conditions()

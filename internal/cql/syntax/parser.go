@@ -7,6 +7,7 @@
 package syntax
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -29,17 +30,25 @@ const (
 // are *cql.Error, and start with "line L:C" as Position gives them.
 func Parse(text string) (Statement, error) {
 	p := newParser(text)
-	stmt := p.statement()
-	for p.accept(";") {
-	}
-	p.expectEnd()
+	stmt := p.whole()
 	switch {
+	case p.err != nil && p.feature != "":
+		// To mend the syntax would not help.
+		return p.unsupportedStatement(p.feature), nil
 	case p.err != nil:
 		return nil, p.err
 	case p.unsupported != nil:
 		return p.unsupported, nil
 	}
 	return stmt, nil
+}
+
+func (p *parser) whole() Statement {
+	stmt := p.statement()
+	for p.accept(";") {
+	}
+	p.expectEnd()
+	return stmt
 }
 
 // ParseType reads a type such as map<text, frozen<address>>.
@@ -71,6 +80,12 @@ type parser struct {
 	markers int
 	// depth counts the open nested rules. height is that of the current expression's tree so far.
 	depth, height int
+
+	// feature is set once the statement is known to be a Refused.
+	feature string
+	// lenient reads other dialects too, and lists their constructs in extensions.
+	lenient    bool
+	extensions []Extension
 
 	// One of these is set when the parser stops early.
 	err         error
@@ -162,20 +177,37 @@ func (p *parser) fail(offset int, format string, args ...any) {
 }
 
 func (p *parser) failWith(code cql.Code, offset int, format string, args ...any) {
-	if !p.stopped() {
+	switch {
+	case p.stopped():
+	case p.lenient:
+		p.err = &Fault{Span: p.faultAt(offset), Err: cql.Errorf(code, format, args...)}
+	default:
 		line, column := Position(p.source, offset)
 		p.err = cql.Errorf(code, "line %d:%d %s", line, column, fmt.Sprintf(format, args...))
 	}
 	p.tok = scan(p.source, len(p.source))
 }
 
+// faultAt returns the token at an offset or, at the end of the input, the last character read.
+func (p *parser) faultAt(offset int) Span {
+	if t := scan(p.source, offset); t.kind != endToken {
+		return t.Span
+	}
+	_, length := utf8.DecodeLastRuneInString(p.source[:p.lastEnd])
+	return Span{p.lastEnd - length, p.lastEnd}
+}
+
 // refuse stops the parser, and makes the whole statement an Unsupported.
 func (p *parser) refuse(feature string) Statement {
 	if !p.stopped() {
-		p.unsupported = &Unsupported{Span: Span{scan(p.source, 0).Start, len(p.source)}, Feature: feature}
+		p.unsupported = p.unsupportedStatement(cmp.Or(p.feature, feature))
 	}
 	p.tok = scan(p.source, len(p.source))
 	return p.unsupported
+}
+
+func (p *parser) unsupportedStatement(feature string) *Unsupported {
+	return &Unsupported{Span: Span{scan(p.source, 0).Start, len(p.source)}, Name: feature}
 }
 
 func (p *parser) stopped() bool { return p.err != nil || p.unsupported != nil }
