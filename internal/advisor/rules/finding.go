@@ -14,6 +14,14 @@ const (
 
 func (l Level) String() string { return [...]string{"info", "warning", "error"}[l] }
 
+// when returns l if the case is serious, and otherwise the level below it.
+func (l Level) when(serious bool) Level {
+	if serious {
+		return l
+	}
+	return l - 1
+}
+
 // Finding is one thing that a rule found.
 type Finding struct {
 	Rule  *Rule
