@@ -133,7 +133,7 @@ func (c *scan) endPartition() {
 	}
 	if size := int64(scale * float64(e.bytes+cellOverhead*e.cells)); size >= minNamedBytes {
 		c.found.AddPartition(evidence.Partition{
-			Origin: evidence.Origin{File: "<data of " + c.table.String() + ">"},
+			Origin: evidence.Origin{File: "<data of " + c.String() + ">"},
 			Key:    formatKey(c.columns, e.key), Bytes: size, Rows: e.rows, Cells: int64(scale * float64(e.cells)),
 		})
 	}
