@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -29,13 +30,28 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(serveCommand(), nodetoolCommand())
+	root.AddCommand(serveCommand(), nodetoolCommand(), adviseCommand(), diagramCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(stderr, "sibyl:", err)
-		return 1
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
 	}
-	return 0
+	exit, hasStatus := errors.AsType[exitError](err)
+	if !hasStatus {
+		exit = exitError{1, err.Error()}
+	}
+	if exit.message != "" {
+		fmt.Fprintln(stderr, "sibyl:", exit.message)
+	}
+	return exit.status
 }
+
+// exitError ends the command with its own status. The message is empty where the output has said it all.
+type exitError struct {
+	status  int
+	message string
+}
+
+func (e exitError) Error() string { return e.message }

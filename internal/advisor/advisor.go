@@ -1,0 +1,176 @@
+// Package advisor reviews a data model in one call: it reads the inputs, works
+// out the design that they describe, and runs the rules on it.
+//
+// The packages below it do the work: input and live read, design applies the
+// CQL, and rules judges. Report and diagram, above it, show the result.
+package advisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sibyldb/sibyl/internal/advisor/design"
+	"github.com/sibyldb/sibyl/internal/advisor/evidence"
+	"github.com/sibyldb/sibyl/internal/advisor/input"
+	"github.com/sibyldb/sibyl/internal/advisor/live"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
+	"github.com/sibyldb/sibyl/internal/script"
+)
+
+// Request says what to review.
+type Request struct {
+	// Inputs are files, folders, archives, cql:// URLs, and "-" for Stdin. There is at least one.
+	Inputs []string
+	Stdin  io.Reader
+	// Live says how to read the clusters among Inputs. Its URL and Redact are not used.
+	Live live.Config
+	// Target is the engine to advise for. If it is unknown, the inputs tell.
+	Target evidence.Engine
+	// Redact hides partition keys, host addresses and the values in queries.
+	Redact bool
+}
+
+// Model is all that the inputs say.
+type Model struct {
+	rules.Subject
+	// Inputs names those of the request, without any login.
+	Inputs []string
+	// Problems name the parts of the inputs that could not be used, and why.
+	Problems []string
+	Redacted bool
+}
+
+// Result is a model and what the rules found in it.
+type Result struct {
+	*Model
+	*rules.Review
+	settings rules.Settings
+}
+
+// Threshold returns the value that a rule's threshold had in the review, or 0 if there is no such threshold.
+func (r *Result) Threshold(rule, name string) float64 {
+	if value, ok := r.settings.Thresholds[rule+"."+name]; ok {
+		return value
+	}
+	if found := rules.Find(rule); found != nil {
+		for _, threshold := range found.Thresholds {
+			if threshold.Name == name {
+				return threshold.Default
+			}
+		}
+	}
+	return 0
+}
+
+// Review loads a model and runs the rules on it.
+func Review(ctx context.Context, request Request, settings rules.Settings) (*Result, error) {
+	if err := settings.Check(); err != nil {
+		return nil, err
+	}
+	model, err := Load(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &Result{model, rules.Run(model.Subject, settings), settings}, nil
+}
+
+// Load reads a request's inputs. It fails if any of them cannot be read at all.
+func Load(ctx context.Context, request Request) (*Model, error) {
+	inputs, err := read(ctx, request)
+	// An interrupt also stops whatever writes to Stdin, which then looks complete.
+	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
+		return nil, err
+	}
+	model := &Model{Problems: inputs.Problems, Redacted: request.Redact}
+	for _, name := range request.Inputs {
+		model.Inputs = append(model.Inputs, inputName(name))
+	}
+	model.Evidence = &inputs.Evidence
+	if request.Redact {
+		hideHosts(inputs, model)
+	}
+	if model.Design, err = design.Build(inputs.Scripts, cmp.Or(request.Target, inputs.Evidence.Engine)); err != nil {
+		return nil, err
+	}
+	if request.Redact {
+		hideValues(model.Design)
+	}
+	model.buildNodeDesigns(inputs.NodeSchemas)
+	return model, nil
+}
+
+func read(ctx context.Context, request Request) (*input.Inputs, error) {
+	inputs := &input.Inputs{}
+	// A cluster's schema comes first, since the files beside it hold queries or migrations for it.
+	var paths []string
+	for _, name := range request.Inputs {
+		if !live.IsURL(name) {
+			paths = append(paths, name)
+			continue
+		}
+		config := request.Live
+		config.Redact = request.Redact
+		setURL(&config, name)
+		if err := live.Read(ctx, config, inputs); err != nil {
+			return nil, err
+		}
+	}
+	if len(paths) == 0 {
+		return inputs, nil
+	}
+	return inputs, input.Read(paths, request.Stdin, inputs)
+}
+
+// buildNodeDesigns builds each distinct schema once, since most nodes agree.
+func (m *Model) buildNodeDesigns(schemas map[string]script.File) {
+	m.NodeDesigns = make(map[string]*design.Design, len(schemas))
+	byText := map[string]*design.Design{}
+	for _, node := range slices.Sorted(maps.Keys(schemas)) {
+		file := schemas[node]
+		if byText[file.Text] == nil {
+			built, err := design.Build([]script.File{file}, m.Design.Engine)
+			if err != nil {
+				m.Problems = append(m.Problems, fmt.Sprintf("the schema of %s: %v", node, err))
+				continue
+			}
+			byText[file.Text] = built
+		}
+		m.NodeDesigns[node] = byText[file.Text]
+	}
+}
+
+// setURL takes any login out of a URL and puts it in place of the config's.
+func setURL(config *live.Config, text string) {
+	scheme, rest, _ := strings.Cut(text, "://")
+	at := strings.LastIndexByte(rest, '@')
+	config.URL = scheme + "://" + rest[at+1:]
+	username, password, _ := strings.Cut(rest[:max(at, 0)], ":")
+	config.Username = cmp.Or(unescape(username), config.Username)
+	config.Password = cmp.Or(unescape(password), config.Password)
+}
+
+// unescape leaves alone text with a % that starts no escape, as a password that was not encoded may have.
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}
+
+func inputName(name string) string {
+	switch {
+	case name == "-":
+		return "stdin"
+	case live.IsURL(name):
+		var config live.Config
+		setURL(&config, name)
+		return config.URL
+	}
+	return name
+}

@@ -1,0 +1,100 @@
+package report
+
+import (
+	"bufio"
+	_ "embed" // For the page and its style.
+	"html/template"
+	"io"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/sibyldb/sibyl/internal/advisor"
+	"github.com/sibyldb/sibyl/internal/advisor/diagram"
+	"github.com/sibyldb/sibyl/internal/advisor/printable"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
+)
+
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed page.css
+	pageStyle string
+)
+
+const (
+	// excerptWidth is how many characters of a source line fit the page.
+	excerptWidth = 110
+	// listedRepeats is how many findings of a group, after its first, are in view before the rest is unfolded.
+	listedRepeats = 5
+)
+
+// page is what page.html is given.
+type page struct {
+	*advisor.Result
+	Version, Engine, Scope, Legend string
+	Style                          template.CSS
+	Counts                         levelCounts
+	Groups                         []pageGroup
+	Gaps                           []gap
+	Plots                          []plot
+	Largest                        []namedPartition
+	Diagram                        *diagram.Diagram
+}
+
+type pageGroup struct {
+	group
+	First          pageFinding
+	Listed, Folded []pageFinding
+}
+
+type pageFinding struct {
+	Object, Place, Message, Remedy, Fix string
+	Excerpt                             *excerpt
+}
+
+// HTML writes the review as one page that needs no script and no other file. Version is Sibyl's.
+func HTML(w io.Writer, result *advisor.Result, version string) error {
+	page := page{
+		Result: result, Version: version, Engine: engineTitle(result), Scope: scope(result), Legend: diagram.Legend,
+		Style:   template.CSS(pageStyle + diagram.Style),
+		Counts:  countLevels(result.Findings),
+		Gaps:    gapsOf(result.Unchecked),
+		Plots:   plotsOf(result),
+		Largest: largestPartitions(result),
+		Diagram: diagram.Of(result.Design),
+	}
+	for _, g := range groupsOf(result.Findings) {
+		findings := make([]pageFinding, len(g.Findings))
+		for i, finding := range g.Findings {
+			findings[i] = newPageFinding(finding)
+		}
+		fold := min(len(findings), 1+listedRepeats)
+		page.Groups = append(page.Groups, pageGroup{g, findings[0], findings[1:fold], findings[fold:]})
+	}
+	layout, err := template.New("page").Funcs(template.FuncMap{
+		"comma":     humanize.Comma,
+		"bytes":     func(n int64) string { return byteSize(float64(n)) },
+		"printable": printable.Line,
+		"statement": func(route rules.Route) string { return printable.Squeeze(statement(route.Query.Source)) },
+		"figure":    func(figure diagram.Figure) template.HTML { return template.HTML(figure.SVG()) },
+	}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w)
+	if err := layout.Execute(out, page); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func newPageFinding(f rules.Finding) pageFinding {
+	finding := pageFinding{
+		Object: printable.Line(f.Object), Place: printable.Line(place(f.File, f.Line)),
+		Message: printable.Line(f.Message), Remedy: printable.Line(f.Remedy), Fix: printable.Lines(f.Fix),
+	}
+	if f.Source.File != nil {
+		finding.Excerpt = new(excerptOf(f.Source, excerptWidth))
+	}
+	return finding
+}
