@@ -25,7 +25,7 @@ type place struct {
 }
 
 type write struct {
-	timestamp, value int
+	timestamp, ttl, value int
 	// expires is 0 for never.
 	expires int64
 }
@@ -51,7 +51,7 @@ type modelRow struct {
 // winner returns the write that a place shows at now.
 func (m *model) winner(at place, now int64) (write, bool) {
 	w := slices.MaxFunc(m.writes[at], func(x, y write) int {
-		return cmp.Or(cmp.Compare(x.timestamp, y.timestamp), cmp.Compare(x.expires, y.expires), cmp.Compare(x.value, y.value))
+		return cmp.Or(cmp.Compare(x.timestamp, y.timestamp), cmp.Compare(x.expires, y.expires), y.ttl-x.ttl, cmp.Compare(x.value, y.value))
 	})
 	deleted := slices.ContainsFunc(m.deletions, func(d deletion) bool { return d.timestamp >= w.timestamp && d.covers(at) })
 	return w, !deleted && now < cmp.Or(w.expires, math.MaxInt64)

@@ -100,7 +100,7 @@ func (r *randomRun) deletePlace(timestamp int, only place) {
 
 func (r *randomRun) randomWrite() string {
 	id, element, ttl := r.pickRow(), r.pick(), r.rng.IntN(2)*r.rng.IntN(12)
-	w := write{timestamp: r.floor + r.pick(), value: r.pick()}
+	w := write{timestamp: r.floor + r.pick(), ttl: ttl, value: r.pick()}
 	if ttl > 0 {
 		w.expires = r.now.Load() + int64(ttl)
 	}

@@ -45,11 +45,12 @@ func TestMergeLaws(t *testing.T) {
 func TestWhichCellWins(t *testing.T) {
 	cell := func(version Version, value string) Cell { return Cell{Version: version, Value: []byte(value)} }
 	for name, pair := range map[string][2]Cell{
-		"later timestamp":        {cell(Written(2, 0, 0), "a"), cell(Tombstone(1, 9), "")},
-		"tombstone in a tie":     {cell(Tombstone(1, 0), ""), cell(Written(1, 5, 9), "z")},
-		"expiring in a tie":      {cell(Written(1, 5, 0), "a"), cell(Written(1, 0, 0), "z")},
-		"later expiry in a tie":  {cell(Written(1, 6, 0), "a"), cell(Written(1, 5, 0), "z")},
-		"greater value in a tie": {cell(Written(1, 0, 0), "\x80"), cell(Written(1, 0, 0), "\x7f")},
+		"later timestamp":          {cell(Written(2, 0, 0), "a"), cell(Tombstone(1, 9), "")},
+		"tombstone in a tie":       {cell(Tombstone(1, 0), ""), cell(Written(1, 5, 9), "z")},
+		"expiring in a tie":        {cell(Written(1, 5, 0), "a"), cell(Written(1, 0, 0), "z")},
+		"later expiry in a tie":    {cell(Written(1, 6, 0), "a"), cell(Written(1, 5, 0), "z")},
+		"shorter TTL, same expiry": {cell(Written(1, 5, 1), "a"), cell(Written(1, 6, 0), "z")},
+		"greater value in a tie":   {cell(Written(1, 0, 0), "\x80"), cell(Written(1, 0, 0), "\x7f")},
 	} {
 		row := Row{Cells: []Cell{pair[1], pair[0], pair[1]}}
 		row.Normalize()
