@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
-	"github.com/knadh/koanf/parsers/yaml"
-	"github.com/knadh/koanf/providers/rawbytes"
-	"github.com/knadh/koanf/v2"
 	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
 )
 
 const configFlag = "config"
@@ -44,27 +44,47 @@ func fillFromFile(flags *pflag.FlagSet, path string) error {
 	if err != nil {
 		return err
 	}
-	file := koanf.New(".")
-	if err := file.Load(rawbytes.Provider(data), yaml.Parser()); err != nil {
+	// Nodes keep each value as it was typed. Decoded, rack 010 would become 8.
+	var file map[string]yaml.Node
+	if err := yaml.Unmarshal(data, &file); err != nil {
 		return err
 	}
-	for _, key := range file.Keys() {
+	keyOf := map[*pflag.Flag]string{}
+	for _, key := range slices.Sorted(maps.Keys(file)) {
 		lower := strings.ToLower(key)
 		flag := flags.Lookup(cmp.Or(cassandraKeys[lower], strings.ReplaceAll(lower, "_", "-")))
-		if flag == nil || flag.Name == configFlag {
+		switch {
+		case flag == nil || flag.Name == configFlag:
 			return fmt.Errorf("there is no setting named %s; see sibyl serve --help", key)
+		case keyOf[flag] != "":
+			return fmt.Errorf("%s and %s are the same setting; keep one", keyOf[flag], key)
 		}
-		if flag.Changed || file.Get(key) == nil {
+		keyOf[flag] = key
+		if node := file[key]; !flag.Changed {
+			if err := setFromNode(flags, flag, &node); err != nil {
+				return fmt.Errorf("line %d: %w", node.Line, err)
+			}
+		}
+	}
+	return nil
+}
+
+// setFromNode takes one value, none or, for a flag that may be repeated, a list.
+func setFromNode(flags *pflag.FlagSet, flag *pflag.Flag, node *yaml.Node) error {
+	nodes := []*yaml.Node{node}
+	if _, repeats := flag.Value.(pflag.SliceValue); repeats && node.Kind == yaml.SequenceNode {
+		nodes = node.Content
+	}
+	for _, node := range nodes {
+		var value *string
+		if node.Decode(&value) != nil {
+			return fmt.Errorf("%s takes a single value here", flag.Name)
+		}
+		if value == nil {
 			continue
 		}
-		values := file.Strings(key)
-		if len(values) == 0 {
-			values = []string{file.String(key)}
-		}
-		for _, value := range values {
-			if err := flags.Set(flag.Name, value); err != nil {
-				return err
-			}
+		if err := flags.Set(flag.Name, *value); err != nil {
+			return err
 		}
 	}
 	return nil
