@@ -18,7 +18,7 @@ const maxFigure = 1 << 62
 type figureParser func(text string) (float64, error)
 
 var (
-	grouped      = pattern(`^[1-9]\d{0,2}(?:[,.'\x{a0}\x{202f} ]\d{3})+$`)
+	grouped      = pattern(`^[1-9]\d{0,2}(?:[,.'\x{202f} ]\d{3})+$`)
 	sizeWithUnit = pattern(`^(.*\d)\s*(bytes?|b|[kmgtp]i?b)$`)
 )
 

@@ -62,8 +62,11 @@ var savings = map[string]func(string) string{
 		encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 		return encoded
 	},
-	"blank lines": func(text string) string { return strings.ReplaceAll(text, "\n", "\n\n") },
-	"prompt":      func(text string) string { return "me@db1:~$ ./collect /var/lib/*/data\n" + text },
+	"blank lines":     func(text string) string { return strings.ReplaceAll(text, "\n", "\n\n") },
+	"colours":         func(text string) string { return strings.ReplaceAll(text, "Keyspace", "\x1b[1mKeyspace\x1b[0m") },
+	"CR":              func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
+	"no-break spaces": func(text string) string { return strings.ReplaceAll(text, "n Size", "n\u00a0Size") },
+	"prompt":          func(text string) string { return "me@db1:~$ ./collect /var/lib/*/data\n" + text },
 }
 
 func TestRead(t *testing.T) {

@@ -47,8 +47,18 @@ type reading struct {
 type line struct{ text, lower string }
 
 func newLine(text string) line {
-	text = strings.TrimSpace(text)
+	text = strings.TrimSpace(plain(text))
 	return line{text, strings.ToLower(text)}
+}
+
+var terminalCode = pattern(`\x1b\[[0-9;?]*[a-z]`)
+
+// plain undoes what a copy from a terminal or a web page adds: colours and no-break spaces.
+func plain(text string) string {
+	if strings.Contains(text, "\x1b") {
+		text = terminalCode().ReplaceAllString(text, "")
+	}
+	return strings.ReplaceAll(text, "\u00a0", " ")
 }
 
 // labelled splits "Label: value". The label is reduced to its letters, in lower case.
@@ -83,7 +93,7 @@ type parser interface {
 func (r *reading) parserFor(l line, current parser) parser {
 	switch {
 	case startsTableStats(l):
-		return continued(current, func() *tableStatsParser { return &tableStatsParser{r: r} })
+		return continued(current, &tableStatsParser{r: r})
 	case startsHistograms(l):
 		return &histogramsParser{r: r}
 	case startsStatus(l):
@@ -94,21 +104,23 @@ func (r *reading) parserFor(l line, current parser) parser {
 		return &partitionsParser{r: r}
 	case startsPartitionsCSV(l):
 		return &partitionsCSVParser{r: r}
-	case startsCount(l), current == nil && r.startsBareCount(l):
-		return continued(current, func() *countParser { return &countParser{r: r} })
-	case current == nil && (isLogEntry(l) || isLogNews(l)):
+	case current == nil && r.startsBareCount(l):
+		return &countParser{r: r}
+	case startsCount(l):
+		return continued(current, &countParser{r: r})
+	case current == (logParser{r}):
+	case current == nil && isLogEntry(l), isLogNews(l):
 		return logParser{r}
-	case isLogNews(l):
-		return continued(current, func() logParser { return logParser{r} })
 	}
 	return current
 }
 
-func continued[P parser](current parser, start func() P) parser {
+// continued keeps the current parser if it is of the same kind as the fresh one.
+func continued[P parser](current parser, fresh P) parser {
 	if _, same := current.(P); same {
 		return current
 	}
-	return start()
+	return fresh
 }
 
 // toolError matches how nodetool, cqlsh, Java and the shell say that they failed.

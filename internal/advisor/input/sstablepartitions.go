@@ -1,6 +1,8 @@
 package input
 
 import (
+	"cmp"
+	"encoding/csv"
 	"fmt"
 	"maps"
 	"math"
@@ -115,12 +117,14 @@ func (p *partitionsParser) end() error {
 	return nil
 }
 
+// csvHeader finds the separator too, which a spreadsheet may have changed.
+var csvHeader = pattern(`^"?key"? *([,;|\t]) *"?key[ _]?binary`)
+
 func startsPartitionsCSV(l line) bool {
-	return hasAnyPrefix(l.lower, "key", `"key"`) && strings.Contains(l.lower, "keybinary")
+	return hasAnyPrefix(l.lower, "key", `"key"`) && csvHeader().MatchString(l.text)
 }
 
-// partitionsCSVParser reads sstablepartitions --csv. The tool does not escape the quotes and commas
-// in a key, the first column, so the others are counted from the end.
+// partitionsCSVParser reads sstablepartitions --csv.
 type partitionsCSVParser struct {
 	r         *reading
 	separator string
@@ -129,34 +133,53 @@ type partitionsCSVParser struct {
 
 func (p *partitionsCSVParser) read(l line) error {
 	if p.columns == nil {
-		// A spreadsheet may have saved it with another separator.
-		p.separator = string([]rune(strings.TrimLeft(l.lower, `"key `))[:1])
+		p.separator = csvHeader().FindStringSubmatch(l.text)[1]
 		for column := range strings.SplitSeq(l.lower, p.separator) {
 			p.columns = append(p.columns, letters(column))
 		}
 		p.r.found = true
 		return nil
 	}
-	fields := strings.Split(l.text, p.separator)
-	extra := len(fields) - len(p.columns)
+	fields := p.split(l.text)
 	switch {
 	case len(fields) == 1 && !p.r.unterminated, strings.Trim(l.text, p.separator+`" `) == "":
 		return nil
-	case extra < 0:
+	case len(fields) < len(p.columns):
 		return fmt.Errorf("the row has %d fields for %d columns; the output may be cut short", len(fields), len(p.columns))
 	}
 	field := func(column string) string {
 		if i := slices.Index(p.columns, column); i > 0 {
-			return strings.Trim(fields[extra+i], `" `)
+			return strings.Trim(fields[i], `" `)
 		}
 		return ""
 	}
-	name, _ := tableName(field("keyspace"), strings.TrimSuffix(field("table")+"."+strings.TrimPrefix(field("index"), "."), "."))
+	if field("keybinary") == "" && field("table") == "" {
+		return nil // A spreadsheet's row of totals.
+	}
+	name, _ := tableName(field("keyspace"), cmp.Or(strings.Trim(field("index"), "."), strings.Trim(field("table"), ".")))
 	if name.Name == "" {
 		name = p.r.tableOfFile()
 	}
-	key := strings.Trim(strings.Join(fields[:extra+1], p.separator), `"`)
-	return p.r.addMeasured(name, key, []string{field("size"), field("rowcount"), field("cellcount"), field("tombstonecount")})
+	return p.r.addMeasured(name, fields[0], []string{field("size"), field("rowcount"), field("cellcount"), field("tombstonecount")})
 }
 
-func (*partitionsCSVParser) end() error { return nil }
+// split reads a row as CSV if it is that. The tool itself does not escape the quotes and commas
+// in a key, the first column, so then the others are counted from the end.
+func (p *partitionsCSVParser) split(row string) []string {
+	reader := csv.NewReader(strings.NewReader(row))
+	reader.Comma, reader.FieldsPerRecord = rune(p.separator[0]), len(p.columns)
+	if fields, err := reader.Read(); err == nil {
+		return fields
+	}
+	fields := strings.Split(row, p.separator)
+	inKey := max(1, len(fields)-len(p.columns)+1)
+	key := strings.Trim(strings.Join(fields[:inKey], p.separator), `"`)
+	return append([]string{key}, fields[inKey:]...)
+}
+
+func (p *partitionsCSVParser) end() error {
+	if len(p.r.facts.Tables) == 0 {
+		p.r.note("it lists no partitions: either none passes the tool's thresholds, or the output is cut short")
+	}
+	return nil
+}

@@ -9,10 +9,11 @@ import (
 )
 
 // documentStart matches the first line of the JSON or YAML, below any prompt.
-var documentStart = pattern(`(?m)^[ \t]*\{|^'?[\w.]+'?:(?: \d+)?[ \t]*\r?$`)
+var documentStart = pattern(`(?m)^[ \t]*\{|^'?[\w.]+'?:(?: \d+)?[ \t]*$`)
 
 // structuredStats reads tablestats -F json and -F yaml. One parser serves, since JSON is YAML too.
 func (r *reading) structuredStats(text string) error {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "```", "").Replace(plain(text))
 	start := documentStart().FindStringIndex(text)
 	if start == nil {
 		return errUnrecognised
