@@ -15,7 +15,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/script"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
@@ -31,6 +30,13 @@ type Config struct {
 	Listen string
 	// Port is the CQL port. Zero picks a free one, which Node.Addr reports.
 	Port int
+	// StoragePort and GossipPort are the ports for other nodes. Zero picks a free one; see Node.StorageAddr.
+	StoragePort, GossipPort int
+	// Seeds are nodes of the cluster to join, as host or host:port. The port is
+	// their StoragePort, and by default this node's. Without seeds, new data founds a cluster.
+	Seeds []string
+	// Replace is the id or address of a dead node whose place a new one takes.
+	Replace string
 	// RPCAddress is where clients are taken, if not on Listen. It may be 0.0.0.0.
 	RPCAddress string
 	// BroadcastAddress and BroadcastRPCAddress are what drivers are told in place of Listen and RPCAddress.
@@ -43,7 +49,8 @@ type Config struct {
 	ClusterName, Datacenter, Rack string
 
 	// Init lists CQL files, or folders of *.cql files, that are applied before the
-	// port opens. InitCQL is applied after them. Each statement runs once in the life of the data.
+	// port opens. InitCQL is applied after them. Each statement runs once in the life of the data,
+	// on the node that founded the cluster; other nodes skip them.
 	Init    []string
 	InitCQL string
 
@@ -54,8 +61,37 @@ type Config struct {
 	// Logger gets the node's messages. By default there are none.
 	Logger *slog.Logger
 
-	// disk replaces the real file system in tests.
-	disk vfs.FS
+	Timeouts
+}
+
+// Timeouts are a node's limits on time. One that is zero is as in DefaultTimeouts.
+type Timeouts struct {
+	// These bound the wait for replicas: by a read of named partitions, by one page
+	// of a scan, by a write, and by a counter increment.
+	ReadTimeout, RangeTimeout, WriteTimeout, CounterWriteTimeout time.Duration
+	// CASContentionTimeout is how long a conditional write tries again when others outbid it.
+	CASContentionTimeout time.Duration
+	// RequestTimeout bounds a schema change.
+	RequestTimeout time.Duration
+	// MaxHintWindow is how long a node may be down and still have the writes that it misses kept for it.
+	MaxHintWindow time.Duration
+	// RepairInterval is the time from the start of one automatic repair to that of the next.
+	RepairInterval time.Duration
+}
+
+// DefaultTimeouts returns the defaults, which are Cassandra's where it has one.
+func DefaultTimeouts() Timeouts {
+	return Timeouts{
+		ReadTimeout: 5 * time.Second, RangeTimeout: 10 * time.Second, WriteTimeout: 2 * time.Second, CounterWriteTimeout: 5 * time.Second,
+		CASContentionTimeout: time.Second, RequestTimeout: 10 * time.Second, MaxHintWindow: 3 * time.Hour, RepairInterval: time.Hour,
+	}
+}
+
+func (t *Timeouts) all() []*time.Duration {
+	return []*time.Duration{
+		&t.ReadTimeout, &t.RangeTimeout, &t.WriteTimeout, &t.CounterWriteTimeout,
+		&t.CASContentionTimeout, &t.RequestTimeout, &t.MaxHintWindow, &t.RepairInterval,
+	}
 }
 
 // DefaultMemory is the default of Config.Memory. Memory is taken only as data and load need it.
@@ -71,34 +107,41 @@ const (
 // ErrInsecure is Start's error for an address other than loopback without Config.Insecure.
 var ErrInsecure = errors.New("Sibyl has no logins or TLS, so whoever can reach that address could read and change all data")
 
-func (c Config) complete() (Config, error) {
+// complete fills in the defaults, and checks the rest.
+func (c Config) complete(wall func() time.Time) (_ Config, err error) {
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.Listen = cmp.Or(c.Listen, "127.0.0.1")
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Now == nil {
-		c.Now = time.Now
+		c.Now = wall
+	}
+	defaults := DefaultTimeouts()
+	for i, timeout := range c.all() {
+		if *timeout = cmp.Or(*timeout, *defaults.all()[i]); *timeout < 0 {
+			return c, fmt.Errorf("a timeout or interval cannot be negative, as %s is", *timeout)
+		}
+	}
+	for _, port := range []int{c.Port, c.StoragePort, c.GossipPort} {
+		if port < 0 || port > math.MaxUint16 {
+			return c, fmt.Errorf("port %d is not between 0 and %d", port, math.MaxUint16)
+		}
 	}
 	switch {
 	case c.InMemory == (c.DataDir != ""):
 		return c, errors.New("choose either a data folder or to run in memory")
-	case c.Port < 0 || c.Port > math.MaxUint16:
-		return c, fmt.Errorf("port %d is not between 0 and %d", c.Port, math.MaxUint16)
 	case c.Memory < minMemory:
 		return c, fmt.Errorf("a memory budget of %d bytes is below the least, %d MiB", c.Memory, minMemory>>20)
-	case c.InMemory:
-		c.disk, c.DataDir = vfs.NewMem(), "/"
-	case c.disk == nil:
-		c.disk = vfs.Default
-	}
-	var err error
-	if !c.InMemory {
+	case !c.InMemory:
 		c.DataDir, err = filepath.Abs(c.DataDir)
 	}
 	return c, err
 }
 
-func (c Config) storage() storage.Config {
-	return storage.Config{Disk: c.disk, Dir: c.DataDir, Memory: c.Memory / storageShare, Logger: c.Logger}
+func (c Config) storage(disk vfs.FS) storage.Config {
+	if c.InMemory {
+		disk, c.DataDir = vfs.NewMem(), "/"
+	}
+	return storage.Config{Disk: disk, Dir: c.DataDir, Memory: c.Memory / storageShare, Logger: c.Logger}
 }
 
 func (c Config) scripts() ([]script.File, error) {
@@ -109,38 +152,46 @@ func (c Config) scripts() ([]script.File, error) {
 	return files, err
 }
 
-// addresses returns where to take clients, and what to tell them. The port to tell is not yet known.
-func (c Config) addresses(ctx context.Context) (bind netip.AddrPort, addresses metadata.Addresses, err error) {
+// addresses are where a node listens for other nodes and for clients, and what it tells each.
+type addresses struct{ listen, broadcast, rpc, broadcastRPC netip.Addr }
+
+func (c Config) addresses(ctx context.Context) (a addresses, err error) {
 	rpc := cmp.Or(c.RPCAddress, c.Listen)
-	var listen, bound, broadcast, told netip.Addr
 	for _, setting := range []struct {
 		name, host string
 		addr       *netip.Addr
 		binds      bool
 		advertised bool
 	}{
-		{"listen address", c.Listen, &listen, true, false},
-		{"RPC address", rpc, &bound, true, false},
-		{"broadcast address", cmp.Or(c.BroadcastAddress, c.Listen), &broadcast, false, c.BroadcastAddress != ""},
-		{"broadcast RPC address", cmp.Or(c.BroadcastRPCAddress, rpc), &told, false, c.BroadcastRPCAddress != ""},
+		{"listen address", c.Listen, &a.listen, true, false},
+		{"RPC address", rpc, &a.rpc, true, false},
+		{"broadcast address", cmp.Or(c.BroadcastAddress, c.Listen), &a.broadcast, false, c.BroadcastAddress != ""},
+		{"broadcast RPC address", cmp.Or(c.BroadcastRPCAddress, rpc), &a.broadcastRPC, false, c.BroadcastRPCAddress != ""},
 	} {
 		addr, err := resolve(ctx, setting.host)
 		switch {
 		case err != nil:
-			return bind, addresses, fmt.Errorf("the %s: %w", setting.name, err)
+			return a, fmt.Errorf("the %s: %w", setting.name, err)
 		case setting.binds && !addr.IsLoopback() && !c.Insecure:
-			return bind, addresses, fmt.Errorf("the %s %s is not a loopback address: %w", setting.name, setting.host, ErrInsecure)
+			return a, fmt.Errorf("the %s %s is not a loopback address: %w", setting.name, setting.host, ErrInsecure)
 		case setting.advertised && addr.IsUnspecified():
-			return bind, addresses, fmt.Errorf("the %s cannot be %s, which no client can dial", setting.name, setting.host)
+			return a, fmt.Errorf("the %s cannot be %s, which no client can dial", setting.name, setting.host)
 		}
 		*setting.addr = addr
 	}
-	addresses = metadata.Addresses{Listen: listen, Broadcast: broadcast, RPC: netip.AddrPortFrom(told, 0)}
-	return netip.AddrPortFrom(bound, uint16(c.Port)), addresses, nil
+	if a.broadcast.IsUnspecified() && len(c.Seeds) > 0 {
+		return a, fmt.Errorf("other nodes cannot dial %s: set the broadcast address, or listen on one address", c.Listen)
+	} else if a.broadcast.IsUnspecified() {
+		a.broadcast = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return a, nil
 }
 
 // resolve prefers IPv4, as net.Listen does.
 func resolve(ctx context.Context, host string) (netip.Addr, error) {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Unmap(), nil
+	}
 	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	if err != nil {
 		return netip.Addr{}, err

@@ -16,19 +16,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"sync"
 	"time"
 
-	"github.com/sibyldb/sibyl/internal/admin"
+	"github.com/sibyldb/sibyl/internal/cluster"
+	"github.com/sibyldb/sibyl/internal/cluster/gossip"
+	"github.com/sibyldb/sibyl/internal/cluster/hints"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
-	"github.com/sibyldb/sibyl/internal/coordinator"
-	"github.com/sibyldb/sibyl/internal/mutation"
-	"github.com/sibyldb/sibyl/internal/query"
-	"github.com/sibyldb/sibyl/internal/query/system"
-	"github.com/sibyldb/sibyl/internal/schema"
-	"github.com/sibyldb/sibyl/internal/script"
+	"github.com/sibyldb/sibyl/internal/platform"
 	"github.com/sibyldb/sibyl/internal/server"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
@@ -38,82 +34,70 @@ const drainTimeout = 5 * time.Second
 
 // Node is a running server. It is safe for concurrent use.
 type Node struct {
+	config Config
 	addr   netip.AddrPort
-	store  *storage.Store
-	server *server.Server
 
-	stop       context.CancelFunc
-	background sync.WaitGroup
-	serveErr   error
-	done       chan struct{}
-	close      func() error
+	// The parts that hold something to release. Each is nil until it has started.
+	store   *storage.Store
+	cluster *cluster.Cluster
+	hints   *hints.Store
+	server  *server.Server
+
+	// life ends, with any failure as its cause, when the node should be closed.
+	life        context.Context
+	end         context.CancelCauseFunc
+	background  sync.WaitGroup
+	stopServing func()
+	close       func() error
 }
 
-// Start opens the node's data, applies Config.Init and begins to serve. The
-// port opens last, so a client that connects finds the node ready. Ctx bounds
-// only the start; Close stops the node.
+// Start opens the node's data, founds or joins its cluster, applies Config.Init
+// and begins to serve. The CQL port opens last, so a client that connects finds
+// the node ready. Ctx bounds only the start; Close stops the node.
 func Start(ctx context.Context, config Config) (*Node, error) {
-	config, err := config.complete()
-	if err != nil {
-		return nil, err
-	}
-	bind, addresses, err := config.addresses(ctx)
-	if err != nil {
-		return nil, err
-	}
-	scripts, err := config.scripts()
-	if err != nil {
-		return nil, err
-	}
-	store, err := storage.Open(config.storage())
-	if err != nil {
-		return nil, err
-	}
-	n := &Node{store: store, done: make(chan struct{})}
-	if err := n.start(ctx, config, bind, addresses, scripts); err != nil {
-		return nil, errors.Join(err, store.Close())
+	n := new(Node)
+	n.life, n.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	n.stopServing, n.close = sync.OnceFunc(n.drainClients), sync.OnceValue(n.shutDown)
+	if err := n.start(ctx, config, platform.From(ctx)); err != nil {
+		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-func (n *Node) start(ctx context.Context, config Config, bind netip.AddrPort, addresses metadata.Addresses, scripts []script.File) error {
-	log, err := metadata.Open(n.store, metadata.Identity{ClusterName: config.ClusterName, Datacenter: config.Datacenter, Rack: config.Rack})
-	if err != nil {
-		return err
+// serve opens the CQL port, once the node is in the ring, and tells the others.
+func (n *Node) serve(ctx context.Context, on platform.Platform, at addresses) error {
+	c := n.cluster
+	if self := c.Log.State().Node(c.ID); self != nil && self.Status == metadata.Joining {
+		n.config.Logger.Info("joining the ring", "id", c.ID)
 	}
-	catalog := func() *schema.Catalog { return log.State().Catalog }
-	sweeper := storage.NewSweeper(n.store, storage.SweepPolicy{
-		Catalog: catalog,
-		Now:     func() mutation.Seconds { return mutation.Seconds(config.Now().Unix()) },
-		Horizon: coordinator.PurgeHorizon,
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.life, cancel)()
+	_, err := c.Log.Await(ctx, func(state *metadata.State) bool {
+		self := state.Node(c.ID)
+		return self != nil && self.Status != metadata.Joining
 	})
-	engine := &query.Engine{
-		Metadata:    log,
-		Coordinator: coordinator.New(n.store, log.Self()),
-		Node:        &system.Node{ID: log.Self().ID, Addresses: addresses, Started: time.Now()},
-		// Drivers stamp their writes with the real time, so ours must follow it even when config.Now does not.
-		Timestamps: coordinator.NewClock(time.Now),
-		Now:        config.Now,
-		Procedures: admin.Procedures(catalog, n.store, sweeper),
-	}
-	if err := admin.Initialize(ctx, engine, n.store, scripts); err != nil {
+	if n.life.Err() != nil {
+		return errors.New("this node was removed from the cluster before it had joined")
+	} else if err != nil {
 		return err
 	}
-	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(bind))
+	listener, err := on.ListenCQL(netip.AddrPortFrom(at.rpc, uint16(n.config.Port)))
 	if err != nil {
 		return fmt.Errorf("cannot open the CQL port: %w", err)
 	}
-	n.addr = netip.AddrPortFrom(bind.Addr(), listener.Addr().(*net.TCPAddr).AddrPort().Port())
-	engine.Node.Addresses.RPC = netip.AddrPortFrom(addresses.RPC.Addr(), n.addr.Port())
-	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare})
-	engine.Node.Prepared = n.server.Prepared
-
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	n.stop, n.close = stop, sync.OnceValue(n.shutDown)
-	n.background.Go(func() { sweeper.Run(running) })
+	bound, err := netip.ParseAddrPort(listener.Addr().String())
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	n.addr = netip.AddrPortFrom(at.rpc, bound.Port())
+	c.Gossip.Announce(ctx, func(self *gossip.Member) {
+		self.RPC, self.Serving = netip.AddrPortFrom(at.broadcastRPC, bound.Port()), true
+	})
 	n.background.Go(func() {
-		defer close(n.done)
-		n.serveErr = n.server.Serve(listener)
+		if err := n.server.Serve(listener); err != nil {
+			n.end(err)
+		}
 	})
 	return nil
 }
@@ -121,18 +105,42 @@ func (n *Node) start(ctx context.Context, config Config, bind netip.AddrPort, ad
 // Addr returns the address and port on which the node takes CQL clients.
 func (n *Node) Addr() netip.AddrPort { return n.addr }
 
-// Done is closed when the node no longer takes clients: after Close, or after a failure, which Close then returns.
-func (n *Node) Done() <-chan struct{} { return n.done }
+// StorageAddr returns the address and port that other nodes can take as a seed.
+func (n *Node) StorageAddr() netip.AddrPort { return n.cluster.Gossip.View()[n.cluster.ID].Address }
+
+// Done is closed when the node has no more to do: it has left its cluster, or failed, or Close was called. Close returns any failure.
+func (n *Node) Done() <-chan struct{} { return n.life.Done() }
 
 // Close answers the requests in flight, ends all connections and releases the data folder. It may be called again.
 func (n *Node) Close() error { return n.close() }
 
-func (n *Node) shutDown() error {
+func (n *Node) drainClients() {
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
+	n.cluster.Gossip.Announce(ctx, func(self *gossip.Member) { self.Serving = false })
 	// A request that is cancelled at the timeout was never acknowledged, so nothing is lost by that.
 	_ = n.server.Shutdown(ctx)
-	n.stop()
+}
+
+func (n *Node) shutDown() error {
+	if n.server != nil {
+		n.stopServing()
+	}
+	n.end(nil)
 	n.background.Wait()
-	return errors.Join(n.serveErr, n.store.Close())
+	var errs []error
+	if err := context.Cause(n.life); !errors.Is(err, context.Canceled) {
+		errs = append(errs, err)
+	}
+	if n.cluster != nil {
+		errs = append(errs, n.cluster.Close(true))
+	}
+	// Closing the cluster fails the writes that replicas have yet to answer, which leaves hints.
+	if n.hints != nil {
+		errs = append(errs, n.hints.Sync())
+	}
+	if n.store != nil {
+		errs = append(errs, n.store.Close())
+	}
+	return errors.Join(errs...)
 }

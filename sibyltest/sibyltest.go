@@ -12,11 +12,14 @@ package sibyltest
 
 import (
 	"log/slog"
+	"net/netip"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sibyldb/sibyl"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/platform"
 )
 
 // memory is small, since a test binary may run many servers at once. It sizes caches, and does not limit the data.
@@ -53,8 +56,9 @@ func Start(t testing.TB, options ...Option) *Server {
 	for _, option := range options {
 		option(&config)
 	}
+	network := transport.NewMemory(0).Host(netip.MustParseAddr("127.0.0.1"))
 	var err error
-	if s.node, err = sibyl.Start(t.Context(), config); err != nil {
+	if s.node, err = sibyl.Start(platform.With(t.Context(), platform.Platform{Network: network}), config); err != nil {
 		t.Fatalf("sibyltest: %v", err)
 	}
 	t.Cleanup(func() {

@@ -22,7 +22,7 @@ const initRecords = "init"
 // and picks up statements and files that were added.
 //
 // A statement is known by its text, the keyspace in use and how many like it came
-// before. Its receipt is stored in the same commit as its effect.
+// before. While the node is alone, its receipt is stored in the same commit as its effect.
 func Initialize(ctx context.Context, engine *query.Engine, store *storage.Store, scripts []script.File) error {
 	if len(scripts) == 0 {
 		return nil
@@ -78,7 +78,13 @@ func (r *initRun) statement(ctx context.Context, text string) error {
 		return err
 	}
 	options := query.Options{Consistency: cql.One, SerialConsistency: cql.Serial, Timestamp: mutation.Never, Keyspace: r.keyspace}
-	return r.store.WithRecord(initRecords, storage.Record{Key: receipt, Value: []byte{}}, func() error {
-		return r.engine.Execute(ctx, statement, &options, &r.result)
-	})
+	record := storage.Record{Key: receipt, Value: []byte{}}
+	execute := func() error { return r.engine.Execute(ctx, statement, &options, &r.result) }
+	if len(r.engine.Cluster.Log.State().Nodes) == 1 {
+		return r.store.WithRecord(initRecords, record, execute)
+	}
+	if err := execute(); err != nil {
+		return err
+	}
+	return r.store.PutRecords(map[string][]storage.Record{initRecords: {record}})
 }

@@ -81,8 +81,17 @@ func (c *Coordinator) decideEarlier(request *Request, table *schema.Table, key m
 
 // Settle is decideEarlier for a repair round. It returns the ballot under which nothing was left undecided.
 func (c *Coordinator) Settle(ctx context.Context, table *schema.Table, key mutation.Key) (replica.Ballot, error) {
+	request := &Request{Context: ctx, State: c.Cluster.Log.State(), Now: c.Clock.Seconds()}
+	rt, err := request.locate(table)
+	if err != nil {
+		return 0, err
+	}
 	// Every replica takes part, so that it outvotes a LOCAL_SERIAL proposal in any datacenter too.
-	return c.decideEarlier(&Request{Context: ctx, State: c.Cluster.Log.State(), Now: c.Clock.Seconds()}, table, key, cql.All)
+	level := cql.All
+	if len(rt.Read.Replicas(key.Token)) < rt.Read.Replication.Total() {
+		level = cql.Serial
+	}
+	return c.decideEarlier(request, table, key, level)
 }
 
 func (p *proposer) run() error {

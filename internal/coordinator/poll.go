@@ -8,7 +8,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sibyldb/sibyl/internal/cluster/replica"
 	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -66,6 +65,9 @@ func (c *Coordinator) broadcast(p *poll, nodes []*ring.Node, message transport.M
 	}
 }
 
+// silences are the errors that a client sees as a timeout. Any other is a replica's failure.
+var silences = []error{transport.ErrTimeout, transport.ErrUnreachable, transport.ErrOverloaded, transport.ErrBanished, errOutbid}
+
 // record counts a reply that judge finds good, or else notes why it is not. It returns an error that ends the poll at once.
 func (p *poll) record(reply transport.Reply, judge func(transport.Reply) error) error {
 	err := reply.Err
@@ -80,7 +82,7 @@ func (p *poll) record(reply transport.Reply, judge func(transport.Reply) error) 
 		return &outdated{reply.From, err}
 	}
 	p.hopeful = slices.DeleteFunc(p.hopeful, func(id uuid.UUID) bool { return id == reply.From })
-	if _, ok := errors.AsType[transport.RemoteError](err); ok || errors.Is(err, replica.ErrTooOld) {
+	if !slices.ContainsFunc(silences, func(silence error) bool { return errors.Is(err, silence) }) {
 		p.failed = append(p.failed, reply.From)
 	}
 	if !errors.Is(p.cause, errOutbid) {

@@ -20,6 +20,9 @@ const paxosBit StorageID = 1 << 63
 // Paxos returns the place that holds the state of the table's transactions.
 func (id StorageID) Paxos() StorageID { return id | paxosBit }
 
+// Table undoes Paxos.
+func (id StorageID) Table() StorageID { return id &^ paxosBit }
+
 // ColumnID names a static or regular column within its table.
 type ColumnID uint32
 

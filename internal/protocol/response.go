@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"errors"
+	"net/netip"
 	"strings"
 
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -124,7 +125,7 @@ func (r Reply) appendShortfall(dst []byte, code cql.Code, failure *cql.Error) []
 		dst = appendInt(dst, len(failure.Failed))
 		for _, address := range failure.Failed {
 			if r.Version >= V5 {
-				dst = appendShort(append(append(dst, byte(address.BitLen()/8)), address.AsSlice()...), unknownReason)
+				dst = appendShort(appendAddress(dst, address), unknownReason)
 			}
 		}
 	}
@@ -138,4 +139,37 @@ func (r Reply) appendShortfall(dst []byte, code cql.Code, failure *cql.Error) []
 		return append(dst, 1)
 	}
 	return append(dst, 0)
+}
+
+// NodeEvent is a change of one node, by its name in the protocol.
+type NodeEvent string
+
+// The changes of a node.
+const (
+	NodeAdded   NodeEvent = "NEW_NODE"
+	NodeRemoved NodeEvent = "REMOVED_NODE"
+	NodeUp      NodeEvent = "UP"
+	NodeDown    NodeEvent = "DOWN"
+)
+
+// Kind returns the events that e is one of.
+func (e NodeEvent) Kind() Events {
+	if e == NodeUp || e == NodeDown {
+		return StatusChanges
+	}
+	return TopologyChanges
+}
+
+// AppendNodeEvent appends the envelope that tells a registered client of a change to the node with this CQL address.
+func AppendNodeEvent(dst []byte, version Version, event NodeEvent, address netip.AddrPort) []byte {
+	start, kind := len(dst), "TOPOLOGY_CHANGE"
+	if event.Kind() == StatusChanges {
+		kind = "STATUS_CHANGE"
+	}
+	dst = appendString(appendString(Reply{Version: version, Stream: eventStream}.begin(dst, opEvent), kind), string(event))
+	return finish(appendInt(appendAddress(dst, address.Addr()), int(address.Port())), start)
+}
+
+func appendAddress(dst []byte, address netip.Addr) []byte {
+	return append(append(dst, byte(address.BitLen()/8)), address.AsSlice()...)
 }

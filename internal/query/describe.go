@@ -65,16 +65,21 @@ func (x *execution) describePage(count int) (first, end int, err error) {
 func (x *execution) describeCluster(keyspace string) error {
 	state := x.request.State
 	columns := describeColumns("cluster", "partitioner", "snitch")
-	values := [][]byte{[]byte(state.Cluster.Name), []byte("Murmur3Partitioner"), []byte("SimpleSnitch")}
+	values := [][]byte{[]byte(state.ClusterName), []byte("Murmur3Partitioner"), []byte("GossipingPropertyFileSnitch")}
 	if inUse := state.Catalog.Keyspace(keyspace); inUse != nil && !inUse.System {
 		owners := cql.ListOf(cql.Text)
 		ownership := describeColumns("range_ownership")[0]
 		ownership.Type = cql.MapOf(cql.Text, owners.Freeze()).Freeze()
 
 		var entries [][]byte
-		self := owners.Join([][]byte{[]byte(x.engine.Node.Addresses.Broadcast.String())})
-		for _, token := range x.engine.Metadata.Self().Tokens {
-			entries = append(entries, fmt.Append(nil, token), self)
+		ranges, members := state.Layout(inUse).Read.Ranges(), x.engine.Cluster.Gossip.View()
+		// The last range only completes the first, around the end of the ring.
+		for _, r := range ranges[:max(len(ranges)-1, 1)] {
+			var addresses [][]byte
+			for _, node := range r.Replicas {
+				addresses = append(addresses, fmt.Append(nil, "/", members[node.ID].Address))
+			}
+			entries = append(entries, fmt.Append(nil, r.Last), owners.Join(addresses))
 		}
 		value, err := ownership.Type.Canonical(ownership.Type.Join(entries))
 		if err != nil {

@@ -5,13 +5,10 @@ package query
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
-	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster"
 	"github.com/sibyldb/sibyl/internal/coordinator"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -21,15 +18,13 @@ import (
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
-// Procedure carries out an operator's command.
-type Procedure func(ctx context.Context, args []string) error
-
 // Engine runs statements on one node. Set its fields before use; it is then safe for concurrent use.
 type Engine struct {
-	Metadata    *metadata.Log
+	Cluster     *cluster.Cluster
 	Coordinator *coordinator.Coordinator
 	Node        *system.Node
-	Timestamps  *coordinator.Clock
+	// SchemaTimeout bounds the wait for the cluster to agree on a schema change.
+	SchemaTimeout time.Duration
 	// Now is the time for expiry and for CQL's time functions.
 	Now func() time.Time
 	// Procedures are what CALL can run, by name.
@@ -64,7 +59,7 @@ func (e *Engine) Prepare(text, keyspace string) (*Statement, error) {
 	case syntax.SchemaChange, *syntax.Describe, *syntax.Use, *syntax.Procedure:
 		return &Statement{tree: tree, text: text, keyspace: keyspace}, nil
 	}
-	bound, err := plan.Bind(e.Metadata.State().Catalog, keyspace, tree)
+	bound, err := plan.Bind(e.Cluster.Log.State().Catalog, keyspace, tree)
 	if err != nil {
 		return nil, err
 	}
@@ -77,22 +72,12 @@ func (e *Engine) Prepare(text, keyspace string) (*Statement, error) {
 
 // IsStale reports whether a statement must be prepared again, because one of its tables was altered or dropped.
 func (e *Engine) IsStale(s *Statement) bool {
-	catalog := e.Metadata.State().Catalog
-	return s.plan != nil && slices.ContainsFunc(s.plan.Tables, func(table *schema.Table) bool { return current(catalog, table) == nil })
-}
-
-// current returns a table with the storage that it has now, or nil if its definition has changed.
-func current(catalog *schema.Catalog, table *schema.Table) *schema.Table {
-	if keyspace := catalog.Keyspace(table.Keyspace); keyspace != nil {
-		if now := keyspace.Table(table.Name); now != nil && now.SameDefinition(table) {
-			return now
-		}
-	}
-	return nil
+	catalog := e.Cluster.Log.State().Catalog
+	return s.plan != nil && slices.ContainsFunc(s.plan.Tables, func(table *schema.Table) bool { return !table.SameDefinition(catalog.Find(table)) })
 }
 
 // OnSchemaChange has listener told, in order, of each change that clients should hear of. It must not block.
-func (e *Engine) OnSchemaChange(listener func(schema.Change)) { e.Metadata.OnSchemaChange(listener) }
+func (e *Engine) OnSchemaChange(listener func(schema.Change)) { e.Cluster.Log.OnSchemaChange(listener) }
 
 // Execute runs a statement and sets result. A write is durable when it returns.
 func (e *Engine) Execute(ctx context.Context, s *Statement, options *Options, result *Result) error {
@@ -149,7 +134,7 @@ func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []Bat
 
 // Unique implements plan.Source.
 func (e *Engine) Unique() (time int64, node uint32) {
-	return int64(e.Timestamps.Next()), binary.BigEndian.Uint32(e.Node.ID[:])
+	return int64(e.Coordinator.Clock.Next()), binary.BigEndian.Uint32(e.Node.ID[:])
 }
 
 // runCommand runs a statement that touches no rows.
@@ -164,21 +149,7 @@ func (x *execution) runCommand(s *Statement) error {
 	case *syntax.Describe:
 		return x.describe(tree, s.keyspace)
 	case *syntax.Procedure:
-		procedure := x.engine.Procedures[tree.Name.Text]
-		if procedure == nil {
-			return cql.Invalidf("There is no procedure named %s", tree.Name.Text)
-		}
-		return procedure(x.request.Context, tree.Args)
+		return x.call(tree)
 	}
-	seed, err := uuid.NewRandom()
-	if err != nil {
-		return fmt.Errorf("cannot make an id: %w", err)
-	}
-	change, err := x.engine.Metadata.Submit(metadata.Command{
-		Statement: s.text, Keyspace: s.keyspace, Timestamp: x.engine.Timestamps.Next(), Seed: seed,
-	})
-	if x.result.Warnings = append(x.result.Warnings, change.Warnings...); change.Action != "" {
-		x.result.Kind, x.result.Change = SchemaChange, change
-	}
-	return err
+	return x.changeSchema(s)
 }

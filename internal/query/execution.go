@@ -10,7 +10,6 @@ import (
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/query/expr"
 	"github.com/sibyldb/sibyl/internal/query/plan"
-	"github.com/sibyldb/sibyl/internal/schema"
 )
 
 // execution is the state of one request. It is pooled, with the slices that it has grown.
@@ -40,7 +39,7 @@ func (e *Engine) begin(ctx context.Context, options *Options, result *Result) *e
 	x.engine, x.options, x.result = e, options, result
 	x.env = expr.Env{Now: now, Seconds: seconds}
 	x.request = coordinator.Request{
-		Context: ctx, State: e.Metadata.State(), Now: seconds,
+		Context: ctx, State: e.Cluster.Log.State(), Now: seconds,
 		Consistency: options.Consistency, SerialConsistency: options.SerialConsistency,
 	}
 	return x
@@ -78,12 +77,6 @@ func (x *execution) bindValues(env *expr.Env, s *Statement, values [][]byte) err
 	}
 	env.Values = x.values[start:]
 	return nil
-}
-
-// table returns a plan's table with its present storage. If it has just been
-// altered or dropped, the statement runs as if it had come first.
-func (x *execution) table(bound *schema.Table) *schema.Table {
-	return cmp.Or(current(x.request.State.Catalog, bound), bound)
 }
 
 func (x *execution) warn(warning string) { x.result.Warnings = append(x.result.Warnings, warning) }

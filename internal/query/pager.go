@@ -57,6 +57,17 @@ func (p *pager) start(x *execution, s *plan.Select) (err error) {
 	return nil
 }
 
+// wanted returns about how many rows will fill the page.
+func (p *pager) wanted() int {
+	switch {
+	case p.group != nil:
+		return plan.NoLimit
+	case p.options.PageSize > 0:
+		return min(p.limit-p.returned, p.options.PageSize)
+	}
+	return p.limit - p.returned
+}
+
 func (p *pager) resume(encoded []byte) error {
 	state, err := decodePagingState(encoded)
 	if err != nil {

@@ -30,13 +30,13 @@ func (x *execution) runSelect(s *plan.Select) error {
 	x.result.setColumns(s.Selection.Columns)
 
 	var err error
-	switch table := x.table(s.Table); {
+	switch table := s.Table; {
 	case len(x.read.Slices) == 0:
 	case table.Storage == 0:
 		partitions := system.Read(x.engine.Node, x.request.State, table, x.read.Keys, x.options.Local)
 		err = x.read.Replay(partitions, coordinator.Resolve(&x.request, table, p))
 	default:
-		err = x.engine.Coordinator.Read(&x.request, table, &x.read, p)
+		err = x.engine.Coordinator.Read(&x.request, table, &x.read, p.wanted(), p)
 	}
 	if err != nil {
 		return err

@@ -32,12 +32,14 @@ type transaction struct {
 var staticRow = string(mutation.AllRows.End)
 
 func (x *execution) runTransaction(isBatch bool) error {
-	t := transaction{execution: x, table: x.table(x.changes[0].Table)}
+	t := transaction{execution: x, table: x.changes[0].Table}
 	read, err := t.planRead()
 	if err != nil {
 		return err
 	}
-	err = x.engine.Coordinator.Transact(&x.request, coordinator.Transaction{Table: t.table, Read: read, Sink: &t, Decide: t.decide})
+	err = x.engine.Coordinator.Transact(&x.request, coordinator.Transaction{
+		Table: t.table, Read: read, Timestamp: x.options.Timestamp, NewSink: t.restart, Decide: t.decide,
+	})
 	if err != nil {
 		return err
 	}
@@ -87,6 +89,12 @@ func (t *transaction) noteClause(change *plan.Change) error {
 	return nil
 }
 
+// restart forgets an attempt that did not count.
+func (t *transaction) restart() coordinator.Sink {
+	t.tested, t.stored, t.applied = mutation.LiveRows{}, mutation.LiveRows{}, false
+	return t
+}
+
 func (t *transaction) Begin(_ mutation.Key, static *mutation.Row) error {
 	if static != nil && t.readsFirst {
 		t.stored.Static = static.Clone()
@@ -121,14 +129,14 @@ func (t *transaction) narrow(row *mutation.Row) bool {
 	return len(row.Cells) > 0 || row.Marker.IsLive(t.request.Now)
 }
 
-func (t *transaction) decide() (*mutation.Partition, error) {
+func (t *transaction) decide(timestamp mutation.Timestamp) (*mutation.Partition, error) {
 	for i := range t.changes {
 		if ok, err := t.changes[i].Holds(t.tested); !ok {
 			return nil, err
 		}
 	}
 	update := &mutation.Partition{Key: t.key}
-	builder := plan.Builder{Timestamp: t.engine.Timestamps.Near(t.options.Timestamp), Source: t.engine, InTransaction: true}
+	builder := plan.Builder{Timestamp: timestamp, Source: t.engine, InTransaction: true}
 	for i := range t.changes {
 		part := mutation.Partition{Key: t.key}
 		if err := builder.Build(&t.changes[i], &part, t.stored); err != nil {

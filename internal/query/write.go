@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/sibyldb/sibyl/internal/coordinator"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -33,7 +35,7 @@ func (x *execution) runWrites(batch *plan.Batch) (err error) {
 	}
 	timestamp := x.options.Timestamp
 	if timestamp == mutation.Never {
-		timestamp = x.engine.Timestamps.Next()
+		timestamp = x.engine.Coordinator.Clock.Next()
 	}
 	if batch != nil {
 		if timestamp, err = batch.Timestamp(&x.env, timestamp); err != nil {
@@ -45,6 +47,7 @@ func (x *execution) runWrites(batch *plan.Batch) (err error) {
 		return err
 	}
 	if batch != nil && len(x.writes.Mutations) > 1 {
+		x.writes.Logged = batch.Kind == syntax.LoggedBatch
 		if err := x.checkBatch(batch.Kind, size); err != nil {
 			return err
 		}
@@ -58,7 +61,7 @@ func (x *execution) runWrites(batch *plan.Batch) (err error) {
 // buildMutations sets x.writes, with one mutation for each partition, and returns the size of their data.
 func (x *execution) buildMutations(timestamp mutation.Timestamp) (size int, err error) {
 	type partitionID struct {
-		table mutation.StorageID
+		table uuid.UUID
 		key   string
 	}
 	var seen map[partitionID]*mutation.Mutation
@@ -68,12 +71,12 @@ func (x *execution) buildMutations(timestamp mutation.Timestamp) (size int, err 
 	builder := plan.Builder{Timestamp: timestamp, Source: x.engine}
 	for i := range x.changes {
 		change := &x.changes[i]
-		table := x.table(change.Table)
+		table := change.Table
 		for _, key := range change.Keys {
 			var stored mutation.LiveRows
 			if change.ReadsFirst {
 				var snapshot coordinator.Snapshot
-				if err := x.engine.Coordinator.Read(&x.request, table, mutation.ReadRows(key, change.Rows), &snapshot); err != nil {
+				if err := x.engine.Coordinator.Read(&x.request, table, mutation.ReadRows(key, change.Rows), len(change.Rows)+1, &snapshot); err != nil {
 					return 0, err
 				}
 				stored = snapshot.LiveRows
@@ -83,7 +86,7 @@ func (x *execution) buildMutations(timestamp mutation.Timestamp) (size int, err 
 				return 0, err
 			}
 			if seen != nil {
-				id := partitionID{table.Storage, string(key.Bytes)}
+				id := partitionID{table.ID, string(key.Bytes)}
 				if earlier := seen[id]; earlier != nil {
 					earlier.Absorb(&m.Partition)
 					continue

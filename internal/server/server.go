@@ -19,6 +19,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/netip"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -193,6 +194,15 @@ func (s *Server) announce(change schema.Change) {
 	s.eachConn(func(c *conn) {
 		if version, ok := c.wants(protocol.SchemaChanges); ok {
 			c.send(protocol.AppendSchemaEvent(nil, version, wireChange(change)))
+		}
+	})
+}
+
+// announceNode tells the clients that registered of a change to the node with this CQL address. It never waits for one.
+func (s *Server) announceNode(event protocol.NodeEvent, address netip.AddrPort) {
+	s.eachConn(func(c *conn) {
+		if version, ok := c.wants(event.Kind()); ok {
+			c.send(protocol.AppendNodeEvent(nil, version, event, address))
 		}
 	})
 }

@@ -147,7 +147,7 @@ func (s *sweep) Row(row *mutation.Row) error {
 	if err := s.reach(row.Key); err != nil {
 		return err
 	}
-	if s.clean(row, s.deletion.Max(s.cover.Deletion)) {
+	if s.clean(row, s.cover.Over(row.Key, s.deletion)) {
 		return s.change(func() { s.writer.replaceRow(rowSection, row) })
 	}
 	return nil

@@ -11,15 +11,11 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/pace"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
-const (
-	sweepInterval = time.Minute
-	// The background sweep works for sweepBurst, then rests restRatio times as long: a twentieth of a core.
-	sweepBurst = 2 * time.Millisecond
-	restRatio  = 19
-)
+const sweepInterval = time.Minute
 
 // SweepPolicy is what a Sweeper is told from above.
 type SweepPolicy struct {
@@ -51,7 +47,7 @@ func NewSweeper(store *Store, policy SweepPolicy) *Sweeper {
 
 // Run sweeps, at a gentle pace, the tables that need it, until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) {
-	for sleep(ctx, sweepInterval) == nil {
+	for pace.Sleep(ctx, sweepInterval) == nil {
 		if err := s.round(ctx); err != nil && ctx.Err() == nil {
 			s.store.log.Error("cannot reclaim deleted data", "error", err)
 		}
@@ -60,14 +56,12 @@ func (s *Sweeper) Run(ctx context.Context) {
 
 func (s *Sweeper) round(ctx context.Context) error {
 	errs := []error{s.ReclaimDropped()}
-	rested := time.Now()
+	pacer := pace.New()
 	pause := func() error {
-		worked := time.Since(rested)
-		if worked < sweepBurst || s.hurry.Load() > 0 {
+		if s.hurry.Load() > 0 {
 			return ctx.Err()
 		}
-		defer func() { rested = time.Now() }()
-		return sleep(ctx, min(worked*restRatio, time.Second))
+		return pacer.Rest(ctx)
 	}
 	for table := range s.policy.Catalog().StoredTables() {
 		if errs = append(errs, s.sweep(table, false, pause)); pause() != nil {
@@ -87,17 +81,21 @@ func (s *Sweeper) Sweep(ctx context.Context, table *schema.Table) error {
 func (s *Sweeper) sweep(table *schema.Table, force bool, pause func() error) error {
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	now := s.policy.Now()
-	pass := sweep{store: s.store, table: table, Garbage: mutation.Garbage{Now: now, Horizon: s.policy.Horizon(table, now)}, pause: pause}
-
 	last := s.swept[table.Storage]
-	mayHaveDropped := last == nil || last != table && len(table.Dropped) > 0
-	if !force && !mayHaveDropped && !s.store.garbage.isDue(table.Storage, now, pass.Horizon) {
-		return nil
-	}
+	force = force || last == nil || last != table && len(table.Dropped) > 0
 	delete(s.swept, table.Storage)
-	if err := pass.run(); err != nil {
-		return err
+	now := s.policy.Now()
+	for _, pass := range []sweep{
+		{table: table, Garbage: mutation.Garbage{Now: now, Horizon: s.policy.Horizon(table, now)}},
+		// Paxos state is deleted only once it is safe to forget.
+		{table: &schema.Table{Storage: table.Storage.Paxos()}, Garbage: mutation.Garbage{Now: now, Horizon: now}},
+	} {
+		pass.store, pass.pause = s.store, pause
+		if force || s.store.garbage.isDue(pass.table.Storage, now, pass.Horizon) {
+			if err := pass.run(); err != nil {
+				return err
+			}
+		}
 	}
 	s.swept[table.Storage] = table
 	return nil
@@ -116,10 +114,7 @@ func (s *Sweeper) ReclaimDropped() error {
 	}
 	maps.DeleteFunc(s.swept, func(id mutation.StorageID, _ *schema.Table) bool { return !live[id] })
 
-	// Ids from NextStorage on belong to tables that are newer than this catalog.
-	iter, err := s.store.db.NewIter(&pebble.IterOptions{
-		LowerBound: appendTable(nil, recordStorage+1), UpperBound: appendTable(nil, catalog.NextStorage()),
-	})
+	iter, err := s.store.db.NewIter(&pebble.IterOptions{LowerBound: appendTable(nil, recordStorage+1)})
 	if err != nil {
 		return err
 	}
@@ -128,7 +123,8 @@ func (s *Sweeper) ReclaimDropped() error {
 	for iter.First(); iter.Valid() && err == nil; {
 		id := tableOf(iter.Key())
 		lower, upper := tableBounds(id)
-		if !live[id] {
+		// Ids from NextStorage on belong to tables that are newer than this catalog.
+		if table := id.Table(); !live[table] && table < catalog.NextStorage() {
 			s.store.garbage.forget(id)
 			err = w.batch.DeleteRange(lower, upper, nil)
 		}
@@ -138,13 +134,4 @@ func (s *Sweeper) ReclaimDropped() error {
 		return err
 	}
 	return w.publishUnsynced()
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

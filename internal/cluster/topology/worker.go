@@ -40,6 +40,8 @@ type Config struct {
 	Decide func(context.Context, *schema.Table, mutation.Key) (replica.Ballot, error)
 	// Retire is called when this node, which is leaving, no longer holds data. It stops serving clients.
 	Retire func()
+	// Now is the clock that stamps writes.
+	Now func() mutation.Seconds
 	// RepairInterval is the time from the start of one repair round to that of the next.
 	RepairInterval time.Duration
 	Logger         *slog.Logger
@@ -81,7 +83,7 @@ func (w *Worker) Progress() Progress {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	progress := w.progress
-	progress.Clock = mutation.Seconds(time.Now().Unix())
+	progress.Clock = w.Now()
 	return progress
 }
 

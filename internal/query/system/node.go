@@ -4,7 +4,10 @@ import (
 	"net/netip"
 	"strconv"
 
+	"github.com/sibyldb/sibyl/internal/cluster/gossip"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/cql"
 )
 
 const (
@@ -13,8 +16,6 @@ const (
 	partitioner = "org.apache.cassandra.dht.Murmur3Partitioner"
 	// protocolVersion is the newest version of the native protocol that the server speaks.
 	protocolVersion = "5"
-	// storagePort is the customary port between nodes. Drivers do not dial it, but some fail on a null.
-	storagePort = 7000
 )
 
 func addLocal(b *builder, node *Node, state *metadata.State, local netip.AddrPort) {
@@ -23,43 +24,69 @@ func addLocal(b *builder, node *Node, state *metadata.State, local netip.AddrPor
 	}
 	b.addRow(localKey)
 	b.setText("bootstrapped", "COMPLETED")
-	b.setText("cluster_name", state.Cluster.Name)
+	b.setText("cluster_name", state.ClusterName)
 	b.setText("cql_version", CQLVersion)
 	b.setText("native_protocol_version", protocolVersion)
 	b.setText("partitioner", partitioner)
-	b.setText("release_version", ReleaseVersion)
 	b.setInt("gossip_generation", int(node.Started.Unix()))
-	id, version := node.ID, state.SchemaVersion()
-	b.set("host_id", id[:])
+	setAddresses(b, node.Listen, node.Members()[node.ID], local)
+	if self := state.Node(node.ID); self != nil {
+		setMember(b, state, &self.Node)
+	}
+}
+
+// setMember gives every node this one's schema version. A schema change has reached
+// the live nodes before it returns, and a dead one catches up when it starts, so
+// there is never a reason for a driver to wait.
+func setMember(b *builder, state *metadata.State, node *ring.Node) {
+	version := state.SchemaVersion()
+	b.set("host_id", node.ID[:])
 	b.set("schema_version", version[:])
-	setAddresses(b, node.Addresses, local)
-	for _, member := range state.Cluster.Nodes {
-		if member.ID != node.ID {
+	b.setText("release_version", ReleaseVersion)
+	b.setText("data_center", node.Datacenter)
+	b.setText("rack", node.Rack)
+	for _, token := range node.Tokens {
+		b.addElement("tokens", strconv.AppendInt(nil, token, 10))
+	}
+}
+
+// addPeers lists the other nodes of the ring that have ever served clients.
+func addPeers(b *builder, self *Node, state *metadata.State) {
+	members := self.Members()
+	for _, node := range state.Ring().Nodes() {
+		member := members[node.ID]
+		peer := member.Address.Addr().Unmap().AsSlice()
+		if node.ID == self.ID || member.RPC.Port() == 0 || state.IsBanished(node.ID) || !b.wants(string(peer)) {
 			continue
 		}
-		b.setText("data_center", member.Datacenter)
-		b.setText("rack", member.Rack)
-		for _, token := range member.Tokens {
-			b.addElement("tokens", strconv.AppendInt(nil, token, 10))
+		rpc := dialableOr(member.RPC.Addr(), member.Address.Addr()).AsSlice()
+		if b.table.Name == "peers" {
+			b.addRow(string(peer))
+			b.set("rpc_address", rpc)
+		} else {
+			b.addRow(string(peer), string(cql.EncodeInt32(int32(member.Address.Port()))))
+			b.set("native_address", rpc)
+			b.setInt("native_port", int(member.RPC.Port()))
 		}
+		setMember(b, state, node)
 	}
 }
 
 // setAddresses never gives an address that cannot be dialled, such as 0.0.0.0.
-func setAddresses(b *builder, addresses metadata.Addresses, local netip.AddrPort) {
-	rpc := addresses.RPC
+func setAddresses(b *builder, bound netip.Addr, self gossip.Member, local netip.AddrPort) {
+	rpc := self.RPC
 	if !isDialable(rpc.Addr()) && isDialable(local.Addr()) {
 		rpc = local
 	}
 	// A statement that came over no connection is on this machine.
 	rpcAddress := dialableOr(rpc.Addr(), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
-	listen := dialableOr(addresses.Listen, rpcAddress)
+	listen := dialableOr(bound, rpcAddress)
 	b.set("rpc_address", rpcAddress.AsSlice())
 	b.set("listen_address", listen.AsSlice())
-	b.set("broadcast_address", dialableOr(addresses.Broadcast, listen).AsSlice())
+	b.set("broadcast_address", dialableOr(self.Address.Addr(), listen).AsSlice())
 	b.setInt("rpc_port", int(rpc.Port()))
-	b.setInt("listen_port", storagePort)
-	b.setInt("broadcast_port", storagePort)
+	b.setInt("listen_port", int(self.Address.Port()))
+	b.setInt("broadcast_port", int(self.Address.Port()))
 }
 
 func isDialable(address netip.Addr) bool {

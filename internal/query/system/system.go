@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sibyldb/sibyl/internal/cluster/gossip"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
@@ -26,9 +27,13 @@ const (
 
 // Node is what this node knows of itself, beyond the cluster's metadata.
 type Node struct {
-	ID        uuid.UUID
-	Addresses metadata.Addresses
-	Started   time.Time
+	ID uuid.UUID
+	// Listen is the address that it binds for other nodes.
+	Listen netip.Addr
+	// Members returns what gossip knows of each node, this one included. Where
+	// its own RPC address is unspecified, each client is told the one that it dialled.
+	Members func() map[uuid.UUID]gossip.Member
+	Started time.Time
 	// Prepared lists the statements that are held prepared. It may be nil.
 	Prepared func() []Prepared
 }
@@ -46,10 +51,11 @@ func Read(node *Node, state *metadata.State, table *schema.Table, keys []mutatio
 	b := newBuilder(table, keys, node.Started)
 	switch table.Keyspace {
 	case "system":
-		// The peers tables stay empty: the metadata holds no addresses for other nodes.
 		switch table.Name {
 		case "local":
 			addLocal(b, node, state, local)
+		case "peers", "peers_v2":
+			addPeers(b, node, state)
 		case "prepared_statements":
 			addPrepared(b, node)
 		}

@@ -1,0 +1,106 @@
+package sibyl
+
+import (
+	"context"
+	"time"
+
+	"github.com/sibyldb/sibyl/internal/admin"
+	"github.com/sibyldb/sibyl/internal/cluster"
+	"github.com/sibyldb/sibyl/internal/cluster/hints"
+	"github.com/sibyldb/sibyl/internal/cluster/repair"
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/topology"
+	"github.com/sibyldb/sibyl/internal/coordinator"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/platform"
+	"github.com/sibyldb/sibyl/internal/query"
+	"github.com/sibyldb/sibyl/internal/query/system"
+	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/server"
+	"github.com/sibyldb/sibyl/internal/storage"
+)
+
+// start brings up the node's parts, from the disk to the CQL port.
+func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (err error) {
+	if config, err = config.complete(on.Wall); err != nil {
+		return err
+	}
+	n.config = config
+	at, err := config.addresses(ctx)
+	if err != nil {
+		return err
+	}
+	scripts, err := config.scripts()
+	if err != nil {
+		return err
+	}
+	if n.store, err = storage.Open(config.storage(on.Disk)); err != nil {
+		return err
+	}
+	n.cluster, err = cluster.Start(ctx, cluster.Config{
+		Store: n.store, Network: on.Network, Logger: config.Logger,
+		Listen: at.listen, Broadcast: at.broadcast, StoragePort: config.StoragePort, GossipPort: config.GossipPort,
+		Seeds: config.Seeds, Replace: config.Replace,
+		ClusterName: config.ClusterName, Datacenter: config.Datacenter, Rack: config.Rack,
+	})
+	if err != nil {
+		return err
+	}
+	engine, parts := n.assemble(on, at)
+	if n.cluster.Log.State().Founder == n.cluster.ID {
+		if err := admin.Initialize(ctx, engine, n.store, scripts); err != nil {
+			return err
+		}
+	} else if len(scripts) > 0 {
+		config.Logger.Info("leaving the start-up scripts to the node that founded the cluster")
+	}
+	n.cluster.AdmitNewcomers()
+	for _, run := range []func(context.Context){parts.Sweeper.Run, parts.Hints.Run, parts.Worker.Run, n.watchRemoval} {
+		n.background.Go(func() { run(n.life) })
+	}
+	return n.serve(ctx, on, at)
+}
+
+// assemble builds all that lies between the cluster and the CQL port. Nothing runs yet.
+func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *admin.Node) {
+	config, c := n.config, n.cluster
+	// Drivers stamp their writes with the real time, so ours must follow it even when config.Now does not.
+	clock, local := coordinator.NewClock(on.Wall), replica.New(c, n.store)
+	n.hints = hints.New(hints.Config{Cluster: c, Store: n.store, Window: config.MaxHintWindow, WriteTimeout: config.WriteTimeout, Logger: config.Logger})
+	coordinating := coordinator.New(coordinator.Config{
+		Cluster: c, Replica: local, Hints: n.hints, Clock: clock,
+		Timeouts: coordinator.Timeouts{
+			Read: config.ReadTimeout, Range: config.RangeTimeout, Write: config.WriteTimeout,
+			Counter: config.CounterWriteTimeout, Contention: config.CASContentionTimeout,
+		},
+	})
+	parts := &admin.Node{Cluster: c, Store: n.store, Hints: n.hints, Puller: repair.New(c, local), StopServing: n.stopServing, Started: time.Now()}
+	parts.Worker = topology.New(topology.Config{
+		Cluster: c, Replica: local, Puller: parts.Puller, Hints: n.hints, Logger: config.Logger,
+		Decide: coordinating.Settle, Retire: n.stopServing, Now: clock.Seconds, RepairInterval: config.RepairInterval,
+	})
+	parts.Sweeper = storage.NewSweeper(n.store, storage.SweepPolicy{
+		Catalog: func() *schema.Catalog { return c.Log.State().Catalog },
+		Now:     func() mutation.Seconds { return mutation.Seconds(config.Now().Unix()) },
+		Horizon: func(table *schema.Table, now mutation.Seconds) mutation.Seconds {
+			return c.Log.State().Horizon(table.Options.GCGraceSeconds, now)
+		},
+	})
+	engine := &query.Engine{
+		Cluster: c, Coordinator: coordinating, Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(),
+		Node: &system.Node{ID: c.ID, Listen: at.listen, Members: c.Gossip.View, Started: parts.Started},
+	}
+	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare})
+	n.server.FollowCluster(c)
+	engine.Node.Prepared = n.server.Prepared
+	return engine, parts
+}
+
+func (n *Node) watchRemoval(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-n.cluster.Banished():
+		n.config.Logger.Info("this node is no longer a member of its cluster")
+		n.end(nil)
+	}
+}

@@ -1,0 +1,68 @@
+package server
+
+import (
+	"net/netip"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster"
+	"github.com/sibyldb/sibyl/internal/cluster/gossip"
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/protocol"
+)
+
+// peer is what clients have been told of another node.
+type peer struct {
+	address netip.AddrPort
+	isUp    bool
+}
+
+// FollowCluster has clients told when other nodes join, leave, start serving and stop.
+func (s *Server) FollowCluster(c *cluster.Cluster) {
+	var mu sync.Mutex
+	told := map[uuid.UUID]peer{}
+	refresh := func() {
+		mu.Lock()
+		defer mu.Unlock()
+		now := peersOf(c)
+		for id, was := range told {
+			if now[id].address != was.address {
+				s.announceNode(protocol.NodeRemoved, was.address)
+			}
+		}
+		for id, is := range now {
+			was := told[id]
+			if is.address != was.address {
+				s.announceNode(protocol.NodeAdded, is.address)
+			}
+			if is != was && is.isUp {
+				s.announceNode(protocol.NodeUp, is.address)
+			} else if is != was {
+				s.announceNode(protocol.NodeDown, is.address)
+			}
+		}
+		told = now
+	}
+	c.OnMember(func(_, _ gossip.Member) { refresh() })
+	c.Log.Watch(func(old, next *metadata.State) {
+		if old.Stage != next.Stage {
+			refresh()
+		}
+	})
+	refresh()
+}
+
+func peersOf(c *cluster.Cluster) map[uuid.UUID]peer {
+	state, members, peers := c.Log.State(), c.Gossip.View(), map[uuid.UUID]peer{}
+	for _, node := range state.Ring().Nodes() {
+		if member := members[node.ID]; node.ID != c.ID && member.RPC.Port() != 0 && !state.IsBanished(node.ID) {
+			address := member.RPC
+			if address.Addr().IsUnspecified() {
+				address = netip.AddrPortFrom(member.Address.Addr(), address.Port())
+			}
+			peers[node.ID] = peer{address, member.Alive && member.Serving}
+		}
+	}
+	return peers
+}
