@@ -65,6 +65,11 @@ func (c *Catalog) StoredTables() iter.Seq[*Table] {
 // NextStorage returns the id that the next table will get. Ids count from 1, and all given out so far are below it.
 func (c *Catalog) NextStorage() mutation.StorageID { return c.nextStorage }
 
+// SkipStorage returns c with the next n storage ids left unused.
+func (c *Catalog) SkipStorage(n mutation.StorageID) *Catalog {
+	return &Catalog{keyspaces: c.keyspaces, nextStorage: c.nextStorage + n}
+}
+
 // with returns c with keyspace added or replaced.
 func (c *Catalog) with(keyspace *Keyspace) *Catalog {
 	return &Catalog{keyspaces: c.keyspaces.with(keyspace.Name, keyspace), nextStorage: c.nextStorage}

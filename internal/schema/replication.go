@@ -34,14 +34,27 @@ func (s Strategy) String() string {
 	return [...]string{"SimpleStrategy", "NetworkTopologyStrategy", "LocalStrategy", "EverywhereStrategy", "another strategy"}[s]
 }
 
+// MarshalText spells the strategy out, so that what is stored does not depend on how the program numbers it.
+func (s Strategy) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText undoes MarshalText.
+func (s *Strategy) UnmarshalText(text []byte) error {
+	strategy, ok := strategyOf(string(text))
+	if !ok {
+		return fmt.Errorf("unknown replication strategy %q", text)
+	}
+	*s = strategy
+	return nil
+}
+
 // Replication says how many copies of a keyspace's data there are, and where.
 type Replication struct {
-	Strategy Strategy
+	Strategy Strategy `json:"strategy"`
 	// Factor is the number of copies under Simple. A Model knows no datacenters, so there it
 	// also holds NetworkTopology's replication_factor: the copies in each one that is not named.
-	Factor int
+	Factor int `json:"factor,omitempty"`
 	// Datacenters has the number of copies in each datacenter under NetworkTopology.
-	Datacenters map[string]int
+	Datacenters map[string]int `json:"datacenters,omitempty"`
 }
 
 // Map returns r as the replication option that system_schema shows.

@@ -1,187 +1,225 @@
 package metadata
 
 import (
-	"cmp"
-	"encoding/json"
+	"context"
+	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
 	"github.com/google/uuid"
 
-	"github.com/sibyldb/sibyl/internal/cql/syntax"
-	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/schema"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
 
-// The groups of records that hold the metadata.
-const (
-	nodeRecords   = "node"
-	schemaRecords = "schema"
-)
+// maxQueued bounds the messages and requests that wait for the Raft goroutine.
+const maxQueued = 256
 
-// tokensPerNode is Cassandra's default num_tokens.
-const tokensPerNode = 16
+// ErrClosed is the error of a Log that has stopped.
+var ErrClosed = errors.New("the node is shutting down")
 
-// Identity is what a node is told about itself. An empty field means what is
-// stored or, in a new data folder, Cassandra's default.
-type Identity struct{ ClusterName, Datacenter, Rack string }
-
-// Command is a schema change, with all that its result depends on.
-type Command struct {
-	Statement string
-	// Keyspace is the one in use by the client.
-	Keyspace  string
-	Timestamp mutation.Timestamp
-	Seed      uuid.UUID
-}
-
-// Log puts commands in order and stores the state that they lead to. It is safe for concurrent use.
+// Log puts commands in order and stores the state that they lead to.
+//
+// Call Open and Connect; then Found or Join, if there is no State yet; then Start. From then on it is safe for concurrent use.
 type Log struct {
-	store *storage.Store
-	self  Node
-	state atomic.Pointer[State]
+	self      uuid.UUID
+	logger    *slog.Logger
+	transport *transport.Transport
 
-	mu        sync.Mutex
-	listeners []func(schema.Change)
+	state  atomic.Pointer[State]
+	status atomic.Pointer[status]
+	// changed is closed and replaced after state or status has changed.
+	changed atomic.Pointer[chan struct{}]
+
+	// group belongs to the Raft goroutine, which others reach through queue.
+	group *group
+	queue chan func()
+	// submitting and fetching are semaphores.
+	submitting, fetching chan struct{}
+
+	mu              sync.Mutex
+	watchers        []func(old, next *State)
+	schemaListeners []func(schema.Change)
+
+	ctx        context.Context
+	stop       context.CancelCauseFunc
+	goroutines sync.WaitGroup
 }
 
-// header is the stored form of all but the catalog.
-type header struct {
-	Self    uuid.UUID `json:"self"`
-	Epoch   uint64    `json:"epoch"`
-	Cluster Cluster   `json:"cluster"`
+// status is what this node knows of the Raft group.
+type status struct {
+	leader uuid.UUID
+	voters []uuid.UUID
+	// reign is nil unless this node leads, and ends when it stops.
+	reign context.Context
 }
 
-// Open loads the stored metadata or, if there is none, founds a cluster of one.
-func Open(store *storage.Store, identity Identity) (*Log, error) {
-	l := &Log{store: store}
-	records, err := store.Records(nodeRecords)
+// Open loads what a node has stored. State is nil if the node is in no cluster yet.
+func Open(store *storage.Store, self uuid.UUID, logger *slog.Logger) (*Log, error) {
+	state, err := loadState(store)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot read the stored metadata: %w", err)
 	}
-	if len(records) == 0 {
-		return l, l.found(identity)
+	journal, err := loadJournal(store)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the stored Raft log: %w", err)
 	}
-	if err := l.load(records[0].Value); err != nil {
-		return nil, fmt.Errorf("cannot read the stored schema: %w", err)
+	l := &Log{
+		self: self, logger: logger, queue: make(chan func(), maxQueued),
+		submitting: make(chan struct{}, maxSubmitting), fetching: make(chan struct{}, 1),
 	}
-	for _, fact := range []struct{ name, given, stored string }{
-		{"cluster name", identity.ClusterName, l.State().Cluster.Name},
-		{"datacenter", identity.Datacenter, l.self.Datacenter},
-		{"rack", identity.Rack, l.self.Rack},
-	} {
-		if fact.given != "" && fact.given != fact.stored {
-			return nil, fmt.Errorf("this node's %s is %q and cannot be changed to %q", fact.name, fact.stored, fact.given)
-		}
-	}
+	l.ctx, l.stop = context.WithCancelCause(context.Background())
+	l.group = &group{log: l, store: store, journal: journal, state: state, pending: map[uuid.UUID]*submission{}}
+	l.state.Store(state)
+	l.status.Store(&status{})
+	l.changed.Store(new(make(chan struct{})))
 	return l, nil
 }
 
-func (l *Log) found(identity Identity) error {
-	l.self = Node{ID: uuid.New(), Datacenter: cmp.Or(identity.Datacenter, "datacenter1"), Rack: cmp.Or(identity.Rack, "rack1")}
-	const spacing = 1 << 64 / tokensPerNode
-	for token := math.MinInt64 + 1 + rand.Int64N(spacing-1); len(l.self.Tokens) < tokensPerNode; token += spacing {
-		l.self.Tokens = append(l.self.Tokens, token)
-	}
-	cluster := Cluster{ID: uuid.New(), Name: cmp.Or(identity.ClusterName, "Test Cluster"), Nodes: []Node{l.self}}
-	return l.advance(&State{Epoch: 1, Cluster: cluster, Catalog: schema.NewCatalog()}, nil)
+// Connect gives the log its way to the other nodes. Their Raft messages wait for Start.
+func (l *Log) Connect(t *transport.Transport) {
+	l.transport = t
+	t.Handle(transport.RaftMessage, l.handleRaft)
+	t.Handle(transport.FetchState, l.handleFetch)
+	t.Handle(transport.AwaitEpoch, l.handleAwait)
 }
 
-func (l *Log) load(headerBytes []byte) error {
-	var h header
-	if err := json.Unmarshal(headerBytes, &h); err != nil {
-		return err
-	}
-	for _, node := range h.Cluster.Nodes {
-		if node.ID == h.Self {
-			l.self = node
-		}
-	}
-	stored, err := l.store.Records(schemaRecords)
-	if err != nil {
-		return err
-	}
-	records := make([]schema.Record, len(stored))
-	for i, record := range stored {
-		records[i] = schema.Record(record)
-	}
-	catalog, err := schema.Load(records)
-	l.state.Store(&State{Epoch: h.Epoch, Cluster: h.Cluster, Catalog: catalog})
-	return err
+// Found makes this node a cluster of one. Start stores it.
+func (l *Log) Found(clusterName, datacenter, rack string) error {
+	founder := ring.Node{ID: l.self, Datacenter: datacenter, Rack: rack}
+	founder.Tokens = ring.Allocate(ring.New(nil), founder)
+	l.group.advance(firstState(clusterName, founder, 1), nil)
+	return l.group.journal.begin(l.group.state, l.self)
 }
 
-// advance stores a new state, given the schema records that changed, and then makes it the current one.
-func (l *Log) advance(state *State, changed []schema.Record) error {
-	headerBytes, err := json.Marshal(header{Self: l.self.ID, Epoch: state.Epoch, Cluster: state.Cluster})
-	if err != nil {
+// Join takes the state of the cluster that has admitted this node. Start stores it.
+func (l *Log) Join(state *State) { l.group.advance(state, nil) }
+
+// Start takes part in Raft, without waiting for a leader. On a sole voter it returns
+// when the stored log is applied, and nothing more is written until a command comes.
+func (l *Log) Start() error {
+	if err := l.group.restart(); err != nil {
 		return err
 	}
-	groups := map[string][]storage.Record{nodeRecords: {{Key: "header", Value: headerBytes}}}
-	for _, record := range changed {
-		groups[schemaRecords] = append(groups[schemaRecords], storage.Record(record))
+	l.group.settle()
+	if l.group.flush(); l.ctx.Err() != nil {
+		return context.Cause(l.ctx)
 	}
-	if err := l.store.PutRecords(groups); err != nil {
-		return err
-	}
-	l.state.Store(state)
+	l.goroutines.Go(l.group.run)
 	return nil
+}
+
+// Close stops the log, and waits for the work that was given to Lead.
+func (l *Log) Close() {
+	l.stop(ErrClosed)
+	l.goroutines.Wait()
 }
 
 // State returns the current metadata.
 func (l *Log) State() *State { return l.state.Load() }
 
-// Self returns this node.
-func (l *Log) Self() *Node { return &l.self }
+// Voters returns the nodes that vote in Raft, as far as this one knows.
+func (l *Log) Voters() []uuid.UUID { return l.status.Load().voters }
+
+// Leader returns the Raft leader, or Nil if none has been heard from lately.
+func (l *Log) Leader() uuid.UUID { return l.status.Load().leader }
+
+// Await returns the first state that it sees to satisfy a condition. With an error, it returns the current one.
+func (l *Log) Await(ctx context.Context, satisfies func(*State) bool) (*State, error) {
+	for {
+		changed, state := *l.changed.Load(), l.State()
+		if state != nil && satisfies(state) {
+			return state, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return state, ctx.Err()
+		case <-l.ctx.Done():
+			return state, context.Cause(l.ctx)
+		}
+	}
+}
+
+// Lead runs work each time that this node becomes the leader, one run at a time. Its context
+// ends when the node stops leading or begins to hand over. By then, all earlier commands are applied here.
+func (l *Log) Lead(work func(ctx context.Context)) {
+	l.goroutines.Go(func() {
+		for l.ctx.Err() == nil {
+			var reign context.Context
+			_, err := l.Await(l.ctx, func(*State) bool {
+				reign = l.status.Load().reign
+				return reign != nil && reign.Err() == nil
+			})
+			if err == nil {
+				work(reign)
+				<-reign.Done()
+			}
+		}
+	})
+}
+
+// Watch has watcher told of each new state, in order, once it is current. It must not block.
+func (l *Log) Watch(watcher func(old, next *State)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.watchers = append(l.watchers, watcher)
+}
 
 // OnSchemaChange has listener told, in order, of each change that clients should hear of. It must not block.
 func (l *Log) OnSchemaChange(listener func(schema.Change)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.listeners = append(l.listeners, listener)
+	l.schemaListeners = append(l.schemaListeners, listener)
 }
 
-// Submit applies a command. When it returns, the result is on disk and current.
-func (l *Log) Submit(command Command) (schema.Change, error) {
+// publish makes a stored state the current one.
+func (l *Log) publish(next *State, changes []schema.Change) {
+	old := l.state.Swap(next)
+	if old == nil {
+		return
+	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	old := l.State()
-	catalog, change, err := old.apply(command)
-	if err != nil || catalog == old.Catalog {
-		return change, err
+	watchers, listeners := l.watchers, l.schemaListeners
+	l.mu.Unlock()
+	for _, watcher := range watchers {
+		watcher(old, next)
 	}
-	changed, err := catalog.Diff(old.Catalog)
-	if err != nil {
-		return change, err
-	}
-	if err := l.advance(&State{Epoch: old.Epoch + 1, Cluster: old.Cluster, Catalog: catalog}, changed); err != nil {
-		return change, err
-	}
-	if change.Action != "" {
-		for _, listener := range l.listeners {
+	for _, change := range changes {
+		for _, listener := range listeners {
 			listener(change)
 		}
 	}
-	return change, nil
 }
 
-func (s *State) apply(command Command) (*schema.Catalog, schema.Change, error) {
-	parsed, err := syntax.Parse(command.Statement)
-	if err != nil {
-		return nil, schema.Change{}, err
+func (l *Log) wakeWaiters() { close(*l.changed.Swap(new(make(chan struct{})))) }
+
+// ask runs work on the Raft goroutine, and waits for the one result that it sends, then or later.
+func ask[T any](ctx context.Context, l *Log, work func(result chan<- T)) (none T, err error) {
+	result, queue := make(chan T, 1), l.queue
+	for {
+		select {
+		case queue <- func() { work(result) }:
+			queue = nil
+		case value := <-result:
+			return value, nil
+		case <-ctx.Done():
+			return none, ctx.Err()
+		case <-l.ctx.Done():
+			return none, context.Cause(l.ctx)
+		}
 	}
-	statement, ok := parsed.(syntax.SchemaChange)
-	if !ok {
-		return nil, schema.Change{}, fmt.Errorf("%T is not a schema change", parsed)
-	}
-	datacenters := map[string]int{}
-	for _, node := range s.Cluster.Nodes {
-		datacenters[node.Datacenter]++
-	}
-	return s.Catalog.Apply(statement, schema.Context{
-		Keyspace: command.Keyspace, Timestamp: command.Timestamp, Seed: command.Seed, Datacenters: datacenters,
+}
+
+// do runs work on the Raft goroutine, and returns once its effects are stored and current.
+func (l *Log) do(ctx context.Context, work func() error) error {
+	failure, err := ask(ctx, l, func(result chan<- error) {
+		err := work()
+		l.group.afterFlush(func() { result <- err })
 	})
+	return errors.Join(failure, err)
 }

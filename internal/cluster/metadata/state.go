@@ -24,6 +24,8 @@ type State struct {
 	Nodes   []*Node
 	Catalog *schema.Catalog
 
+	// receipts are those of the latest proposals, oldest first.
+	receipts []*receipt
 	// placements is derived from the rest, and is shared by the states of one Stage.
 	placements *placements
 }
@@ -53,6 +55,11 @@ type Header struct {
 	// Admitted counts the nodes ever admitted, and Removed lists those that may never return.
 	Admitted uint64      `json:"admitted"`
 	Removed  []uuid.UUID `json:"removed,omitempty"`
+
+	// Forgotten is the epoch of the last proposal whose receipt was dropped.
+	Forgotten uint64 `json:"forgotten,omitempty"`
+	// Recoverer is the Raft id of the node that last recovered from a lost majority. It tells rival groups apart.
+	Recoverer uint64 `json:"recoverer,omitempty"`
 }
 
 // Purge is the progress of repair rounds. Each time follows the one before it.
