@@ -1,0 +1,182 @@
+// Package cluster makes a node a member: it founds, joins or rejoins a cluster,
+// and ties together the transport, gossip and the metadata log.
+//
+// The log says who the members are, and gossip only which of them are alive and
+// where. A Cluster is safe for concurrent use.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/gossip"
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/storage"
+)
+
+// Config says where a node listens, and which cluster it belongs in.
+type Config struct {
+	Store   *storage.Store
+	Network transport.Network
+	// Broadcast is where other nodes reach this one. It defaults to Listen.
+	Listen, Broadcast netip.Addr
+	// A port of 0 picks a free one.
+	StoragePort, GossipPort int
+	// Seeds are hosts, each with an optional port. That defaults to StoragePort, or to 7000 if StoragePort is 0.
+	Seeds []string
+	// An empty name means the stored one or, in a new data folder, Cassandra's default.
+	ClusterName, Datacenter, Rack string
+	// Replace is the id or address of a dead node whose place a new one takes. A member ignores it.
+	Replace string
+	Logger  *slog.Logger
+}
+
+// Cluster is one node's membership.
+type Cluster struct {
+	ID               uuid.UUID
+	Datacenter, Rack string
+	Log              *metadata.Log
+	Transport        *transport.Transport
+	Gossip           *gossip.Gossip
+
+	config        Config
+	seeds         []seed
+	identity      identity
+	socket        *gossip.Socket
+	gossipAddress netip.AddrPort
+	// These are for the transport's callbacks, which may run before Start is done.
+	port      atomic.Uint32
+	gossiping atomic.Pointer[gossip.Gossip]
+
+	admitting  atomic.Bool
+	exceptions atomic.Pointer[exceptions]
+	banished   chan struct{}
+	banishOnce sync.Once
+
+	mu        sync.Mutex
+	listeners []func(before, after gossip.Member)
+
+	cancel     context.CancelFunc
+	goroutines sync.WaitGroup
+}
+
+// Start returns when this node is a member, though perhaps still a joining one. It waits for its seeds until ctx ends.
+func Start(ctx context.Context, config Config) (*Cluster, error) {
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	config.Broadcast = cmp.Or(config.Broadcast, config.Listen).Unmap()
+	if !config.Broadcast.IsValid() || config.Broadcast.IsUnspecified() {
+		return nil, fmt.Errorf("other nodes cannot reach this one at %s; set --broadcast-address", config.Broadcast)
+	}
+	background, cancel := context.WithCancel(context.Background())
+	c := &Cluster{config: config, banished: make(chan struct{}), cancel: cancel}
+	if err := c.start(ctx); err != nil {
+		return nil, errors.Join(err, c.Close(true))
+	}
+	c.goroutines.Go(func() { c.watchStanding(background) })
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context) error {
+	if err := c.open(); err != nil {
+		return err
+	}
+	if err := c.listen(); err != nil {
+		return err
+	}
+	var sponsor transport.Hello
+	var err error
+	if c.Log.State() == nil {
+		sponsor, err = c.enter(ctx)
+	} else {
+		err = c.identity.save(c.config.Store)
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.Log.Start(); err != nil {
+		return err
+	}
+	if err := c.startGossip(sponsor); err != nil {
+		return err
+	}
+	c.Transport.Handle(transport.Admit, c.handleAdmit)
+	return c.meet(ctx)
+}
+
+// open reads the configuration, and what the node has stored.
+func (c *Cluster) open() (err error) {
+	if c.seeds, err = parseSeeds(c.config); err != nil {
+		return err
+	}
+	if c.identity, err = loadIdentity(c.config.Store); err != nil {
+		return err
+	}
+	if c.Log, err = metadata.Open(c.config.Store, c.identity.ID, c.config.Logger); err != nil {
+		return err
+	}
+	state := c.Log.State()
+	if c.identity.Removed || state != nil && isOut(state, c.identity.ID) {
+		return c.errRemoved()
+	}
+	err = c.identity.configure(c.config, state != nil)
+	c.ID, c.Datacenter, c.Rack = c.identity.ID, c.identity.Datacenter, c.identity.Rack
+	return err
+}
+
+func (c *Cluster) listen() (err error) {
+	config := c.config
+	if c.socket, err = gossip.Open(config.Network, netip.AddrPortFrom(config.Listen, uint16(config.GossipPort))); err != nil {
+		return err
+	}
+	c.gossipAddress = netip.AddrPortFrom(config.Broadcast, c.socket.Addr().Port())
+	c.port.Store(uint32(config.StoragePort))
+	c.Transport, err = transport.Listen(transport.Config{
+		Network: config.Network, Listen: netip.AddrPortFrom(config.Listen, uint16(config.StoragePort)),
+		Hello: c.hello, Check: c.checkPeer, AddressOf: c.addressOf, Logger: config.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	c.port.Store(uint32(c.Transport.Addr().Port()))
+	c.Log.Connect(c.Transport)
+	return nil
+}
+
+func (c *Cluster) address() netip.AddrPort {
+	return netip.AddrPortFrom(c.config.Broadcast, uint16(c.port.Load()))
+}
+
+func (c *Cluster) hello() transport.Hello {
+	hello := transport.Hello{ClusterName: c.identity.ClusterName, NodeID: c.ID, Address: c.address(), GossipAddress: c.gossipAddress}
+	if state := c.Log.State(); state != nil {
+		hello.ClusterID, hello.Epoch = state.ClusterID, state.Epoch
+	}
+	return hello
+}
+
+// Close stops the node's part in the cluster. If it is graceful, the other nodes are told that this one is down.
+func (c *Cluster) Close(graceful bool) (err error) {
+	c.cancel()
+	if c.Gossip != nil {
+		c.Gossip.Stop(graceful)
+	} else if c.socket != nil {
+		err = c.socket.Close()
+	}
+	if c.Log != nil {
+		c.Log.Close()
+	}
+	if c.Transport != nil {
+		err = errors.Join(err, c.Transport.Close())
+	}
+	c.goroutines.Wait()
+	return err
+}
