@@ -204,7 +204,8 @@ func (g *Gossip) leave() {
 	own.left = true
 	g.tell(ctx, g.roster.revise(own))
 	_ = g.list.Leave(noWait) // The exchanges below carry it sooner than gossip would.
-	g.visit(ctx, g.exchange, func() []netip.AddrPort { return peers[:min(len(peers), witnesses)] })
+	peers = sample(peers, witnesses)
+	g.visit(ctx, g.exchange, func() []netip.AddrPort { return peers })
 }
 
 func (g *Gossip) shutDown() {

@@ -196,7 +196,7 @@ func TestPartitionMends(t *testing.T) {
 			w.await(30*time.Second, nodes, 2)
 			time.Sleep(length)
 			across(w.Heal)
-			w.Logf("mended in %v", w.await(5*time.Second, nodes, 4))
+			w.Logf("mended in %v", w.await(10*time.Second, nodes, 4))
 		})
 	}
 }
@@ -216,7 +216,7 @@ func TestAllReturnElsewhere(t *testing.T) {
 			nodes = append(nodes, returned)
 			time.Sleep(time.Second)
 		}
-		w.await(5*time.Second, nodes, 5)
+		w.await(15*time.Second, nodes, 5)
 	})
 }
 

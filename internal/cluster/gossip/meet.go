@@ -63,14 +63,23 @@ func (g *Gossip) mend() {
 			for addrs = append(addrs, lead); len(g.leads) > 0 && len(addrs) < maxLeads; {
 				addrs = append(addrs, <-g.leads)
 			}
-			addrs = g.roster.missing(addrs)
+			addrs = sample(g.roster.missing(addrs), maxMends)
 		case <-timer.C:
 			timer.Reset(mendInterval * time.Duration(1+len(g.View())/mendScale))
-			addrs = g.roster.missing(g.seeds(g.ctx))
+			addrs = sample(g.roster.missing(g.seeds(g.ctx)), maxMends)
+			if peers := g.livePeers(); len(peers)+1 < len(g.View()) {
+				// A member that seems down may have moved, and a peer may know where.
+				addrs = append(addrs, sample(peers, 1)...)
+			}
 		}
-		rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
-		g.visit(g.ctx, g.exchange, func() []netip.AddrPort { return addrs[:min(len(addrs), maxMends)] })
+		g.visit(g.ctx, g.exchange, func() []netip.AddrPort { return addrs })
 	}
+}
+
+// sample returns up to n of the addresses, at random. It reorders them.
+func sample(addrs []netip.AddrPort, n int) []netip.AddrPort {
+	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
+	return addrs[:min(len(addrs), n)]
 }
 
 func (g *Gossip) seeds(ctx context.Context) []netip.AddrPort {
