@@ -8,11 +8,8 @@ import (
 
 func roundTrip(t rapid.TB, m *Mutation) *Mutation {
 	t.Helper()
-	data, err := m.AppendBinary(nil)
 	decoded := new(Mutation)
-	if err == nil {
-		err = decoded.Decode(data)
-	}
+	err := decoded.Decode(m.Append(nil))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +51,7 @@ func TestStoredBytes(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	for seed := range 8 {
-		data, _ := rapid.Custom(drawMutation).Example(seed).AppendBinary(nil)
+		data := rapid.Custom(drawMutation).Example(seed).Append(nil)
 		f.Add(data)
 		f.Add(data[:len(data)/2])
 	}
