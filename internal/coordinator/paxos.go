@@ -139,8 +139,8 @@ func (p *proposer) runAlone() (done bool, err error) {
 			if done = err == nil && !acceptor.IsUndecided(); !done || p.Decide == nil {
 				return err
 			}
-			p.Read.Table = rt.storage
-			if err := p.Replica.Store.Read(p.Read, Resolve(p.request, p.Table, p.NewSink())); err != nil {
+			p.Transaction.Read.Table = rt.storage
+			if err := p.Replica.Store.Read(p.Transaction.Read, Resolve(p.request, p.Table, p.NewSink())); err != nil {
 				return err
 			}
 			// The promise keeps later timestamps above this one, whichever node's clock gives them.
@@ -227,7 +227,7 @@ func (p *proposer) finish(proposal replica.Proposal) error {
 // decide reads the partition and sets mine, unless the transaction writes nothing.
 func (p *proposer) decide(last replica.Proposal) error {
 	before := p.request.State.Fence
-	if err := p.readAt(p.request, p.serial, p.Table, p.Read, len(p.Read.Slices)+1, p.NewSink()); err != nil {
+	if err := p.readAt(p.request, p.serial, p.Table, p.Transaction.Read, len(p.Transaction.Read.Slices)+1, p.NewSink()); err != nil {
 		return err
 	}
 	if p.request.State.Fence != before {
