@@ -96,7 +96,7 @@ func (c *Cluster) greetAll(ctx context.Context, peers []gossip.Member) []answer 
 
 // watchStanding finds out if this node is removed. No one tells it, since the others stop talking to it; so it asks whenever it has reason to.
 func (c *Cluster) watchStanding(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		state, err := c.Log.Await(ctx, func(s *metadata.State) bool { return isOut(s, c.ID) || c.askEvery(s) > 0 })
 		if err != nil {
 			return
