@@ -108,6 +108,11 @@ func (n *Node) Addr() netip.AddrPort { return n.addr }
 // StorageAddr returns the address and port that other nodes can take as a seed.
 func (n *Node) StorageAddr() netip.AddrPort { return n.cluster.Gossip.View()[n.cluster.ID].Address }
 
+// GossipAddr returns the address and port on which the node gossips.
+func (n *Node) GossipAddr() netip.AddrPort {
+	return n.cluster.Gossip.View()[n.cluster.ID].GossipAddress
+}
+
 // Done is closed when the node has no more to do: it has left its cluster, or failed, or Close was called. Close returns any failure.
 func (n *Node) Done() <-chan struct{} { return n.life.Done() }
 

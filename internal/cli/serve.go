@@ -1,71 +1,145 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sibyldb/sibyl"
 )
 
-const defaultDataDir = "sibyl-data"
+const (
+	defaultDataDir = "sibyl-data"
+
+	storagePortFlag = "storage-port"
+	gossipPortFlag  = "gossip-port"
+)
+
+// serveOptions holds the flags of sibyl serve.
+type serveOptions struct {
+	sibyl.Config
+	memory string
+	snitch snitchOptions
+	// anyPortsWillDo is set for a node that was given neither seeds nor ports for other nodes.
+	anyPortsWillDo bool
+}
 
 func serveCommand() *cobra.Command {
-	var config sibyl.Config
-	var memory string
+	var options serveOptions
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a database node",
-		Long: "Run a database node until it gets SIGTERM or an interrupt.\n\n" +
+		Long: "Run a database node until it gets SIGTERM or an interrupt, or leaves its cluster.\n\n" +
 			"Each flag can also be given as a variable (--rpc-address is SIBYL_RPC_ADDRESS) or as a key in the --config file.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := fillFlags(command.Flags()); err != nil {
+			if err := options.complete(command.Context(), command.Flags()); err != nil {
 				return err
 			}
-			bytes, err := humanize.ParseBytes(memory)
-			if err != nil {
-				return fmt.Errorf("--memory %s is not a size such as 512MiB or 4GiB", memory)
-			}
-			config.Memory = int64(bytes)
-			if config.InMemory && !command.Flags().Changed("data") {
-				config.DataDir = ""
-			}
-			return serve(command, config)
+			return options.serve(command)
 		},
 	}
-	flags := command.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&config.DataDir, "data", defaultDataDir, "the `folder` that holds the data")
-	flags.BoolVar(&config.InMemory, "in-memory", false, "keep the data in memory alone, and lose it on exit")
-	flags.StringArrayVar(&config.Init, "init", nil, "a CQL file, or a folder of them, whose statements run once each; `path` may be given again")
-	flags.StringVar(&config.Listen, "listen", "127.0.0.1", "the node's `address` or host name")
-	flags.IntVar(&config.Port, "port", 9042, "the CQL port; 0 picks a free one")
-	flags.StringVar(&config.RPCAddress, "rpc-address", "", "the `address` for clients, if not --listen; may be 0.0.0.0")
-	flags.StringVar(&config.BroadcastAddress, "broadcast-address", "", "the `address` to advertise in place of --listen")
-	flags.StringVar(&config.BroadcastRPCAddress, "broadcast-rpc-address", "", "the `address` to advertise in place of --rpc-address")
-	flags.BoolVar(&config.Insecure, "insecure", false, "allow addresses other than loopback, though there is no login or TLS")
-	flags.StringVar(&config.ClusterName, "cluster-name", "", "the cluster's `name` (\"Test Cluster\" in new data)")
-	flags.StringVar(&config.Datacenter, "dc", "", "the `name` of the node's datacenter (datacenter1 in new data)")
-	flags.StringVar(&config.Rack, "rack", "", "the `name` of the node's rack (rack1 in new data)")
-	flags.StringVar(&memory, "memory", humanize.IBytes(sibyl.DefaultMemory), "the `size` of the budget for caches and buffers")
-	flags.String(configFlag, "", "a YAML `file` of settings")
+	options.addFlags(command.Flags())
 	return command
 }
 
-func serve(command *cobra.Command, config sibyl.Config) error {
+func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	o.addNodeFlags(flags)
+	o.addClusterFlags(flags)
+	o.addTimeoutFlags(flags)
+	flags.String(configFlag, "", "a YAML `file` of settings")
+}
+
+func (o *serveOptions) addNodeFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.DataDir, "data", defaultDataDir, "the `folder` that holds the data")
+	flags.BoolVar(&o.InMemory, "in-memory", false, "keep the data in memory alone, and lose it on exit")
+	flags.StringArrayVar(&o.Init, "init", nil, "a CQL file, or a folder of them, whose statements run once each; `path` may be given again")
+	flags.StringVar(&o.memory, "memory", humanize.IBytes(sibyl.DefaultMemory), "the `size` of the budget for caches and buffers")
+	flags.StringVar(&o.Listen, "listen", "127.0.0.1", "the node's `address` or host name")
+	flags.IntVar(&o.Port, "port", 9042, "the CQL port; 0 picks a free one, and does so for the other ports that are not given")
+	flags.IntVar(&o.StoragePort, storagePortFlag, 7000, "the port for calls from other nodes")
+	flags.IntVar(&o.GossipPort, gossipPortFlag, 7001, "the TCP and UDP port for gossip")
+	flags.StringVar(&o.RPCAddress, "rpc-address", "", "the `address` for clients, if not --listen; may be 0.0.0.0")
+	flags.StringVar(&o.BroadcastAddress, "broadcast-address", "", "the `address` to advertise in place of --listen")
+	flags.StringVar(&o.BroadcastRPCAddress, "broadcast-rpc-address", "", "the `address` to advertise in place of --rpc-address")
+	flags.BoolVar(&o.Insecure, "insecure", false, "allow addresses other than loopback, though there is no login or TLS")
+}
+
+func (o *serveOptions) addClusterFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&o.Seeds, "seeds", nil, "`nodes` of the cluster to join, as host or host:storage-port, separated by commas")
+	flags.StringVar(&o.Replace, "replace", "", "the id or address of a dead `node` whose place this new one takes")
+	flags.StringVar(&o.ClusterName, "cluster-name", "", "the cluster's `name` (\"Test Cluster\" in new data)")
+	flags.StringVar(&o.Datacenter, "dc", "", "the `name` of the node's datacenter (datacenter1 in new data)")
+	flags.StringVar(&o.Rack, "rack", "", "the `name` of the node's rack (rack1 in new data)")
+	flags.StringVar(&o.snitch.file, "snitch-file", "", "a cassandra-rackdc.properties or cassandra-topology.properties `file`; --dc and --rack win over it")
+	flags.StringVar(&o.snitch.class, "endpoint-snitch", "", "the `snitch` whose usual file is read from beside the config file: "+snitchNames)
+}
+
+func (o *serveOptions) addTimeoutFlags(flags *pflag.FlagSet) {
+	o.Timeouts = sibyl.DefaultTimeouts()
+	add := func(value *time.Duration, name, usage string) { flags.Var((*duration)(value), name, usage) }
+	add(&o.ReadTimeout, "read-request-timeout", "how long a read of named partitions waits for replicas")
+	add(&o.RangeTimeout, "range-request-timeout", "how long one page of a scan waits for replicas")
+	add(&o.WriteTimeout, "write-request-timeout", "how long a write waits for replicas")
+	add(&o.CounterWriteTimeout, "counter-write-request-timeout", "how long a counter increment waits for replicas")
+	add(&o.CASContentionTimeout, "cas-contention-timeout", "how long a conditional write tries again when others outbid it")
+	add(&o.RequestTimeout, "request-timeout", "how long a schema change may take")
+	add(&o.MaxHintWindow, "max-hint-window", "how long a node may be down and still have hints kept for it")
+	add(&o.RepairInterval, "repair-interval", "the time from the start of one automatic repair to that of the next")
+}
+
+// complete takes the settings that the command line left out, and works out those that follow from others.
+func (o *serveOptions) complete(ctx context.Context, flags *pflag.FlagSet) error {
+	if err := fillFlags(flags); err != nil {
+		return err
+	}
+	bytes, err := humanize.ParseBytes(o.memory)
+	if err != nil {
+		return fmt.Errorf("--memory %s is not a size such as 512MiB or 4GiB", o.memory)
+	}
+	o.Memory = int64(bytes)
+	if o.InMemory && !flags.Changed("data") {
+		o.DataDir = ""
+	}
+	for i, seed := range o.Seeds {
+		o.Seeds[i] = strings.TrimSpace(seed)
+	}
+	o.Seeds = slices.DeleteFunc(o.Seeds, func(seed string) bool { return seed == "" })
+	if o.Port == 0 && !flags.Changed(storagePortFlag) {
+		o.StoragePort = 0
+	}
+	if o.Port == 0 && !flags.Changed(gossipPortFlag) {
+		o.GossipPort = 0
+	}
+	o.anyPortsWillDo = len(o.Seeds) == 0 && !flags.Changed(storagePortFlag) && !flags.Changed(gossipPortFlag)
+	return o.snitch.locate(ctx, &o.Config, flags.Lookup(configFlag).Value.String())
+}
+
+func (o *serveOptions) serve(command *cobra.Command) error {
 	ctx := command.Context()
-	config.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
-	node, err := sibyl.Start(ctx, config)
-	if errors.Is(err, sibyl.ErrInsecure) {
+	o.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+	node, err := o.start(ctx)
+	switch {
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		o.Logger.Info("stopped before it was ready")
+		return nil
+	case errors.Is(err, sibyl.ErrInsecure):
 		return fmt.Errorf("%w; add --insecure to allow it", err)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	fmt.Fprintln(command.OutOrStdout(), "Sibyl is ready for CQL clients on", node.Addr())
+	o.Logger.Info("listening for other nodes", "storage", node.StorageAddr(), "gossip", node.GossipAddr())
 	select {
 	case <-ctx.Done():
 	case <-node.Done():
@@ -73,6 +147,21 @@ func serve(command *cobra.Command, config sibyl.Config) error {
 	if err := node.Close(); err != nil {
 		return err
 	}
-	config.Logger.Info("stopped")
+	o.Logger.Info("stopped")
 	return nil
+}
+
+// start lets a lone node run beside another, or beside macOS's AirPlay, which holds port 7000.
+func (o *serveOptions) start(ctx context.Context) (*sibyl.Node, error) {
+	node, taken := sibyl.Start(ctx, o.Config)
+	// memberlist keeps only the text of an error.
+	if taken == nil || !o.anyPortsWillDo || !strings.Contains(taken.Error(), syscall.EADDRINUSE.Error()) {
+		return node, taken
+	}
+	o.StoragePort, o.GossipPort = 0, 0
+	node, err := sibyl.Start(ctx, o.Config)
+	if err == nil {
+		o.Logger.Warn("a usual port for other nodes is taken, so this node uses free ones", "cause", taken, "seed", node.StorageAddr())
+	}
+	return node, err
 }

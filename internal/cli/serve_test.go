@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+)
+
+func TestServeSettings(t *testing.T) {
+	t.Chdir(t.TempDir())
+	saveFile(t, "conf/cassandra-rackdc.properties", "dc=east\nrack=r1\n")
+	saveFile(t, "conf/cassandra-topology.properties", "127.0.0.2=west:r2\ndefault=north:r3\n")
+	for _, c := range []struct{ flags, yaml, want string }{
+		{"", "", "ports 9042 7000 7001 any=true"},
+		{"--port 0", "", "ports 0 0 0"},
+		{"--port 0 --gossip-port 7001", "", "ports 0 0 7001 any=false"},
+		{"--port 0", "storage_port: 7100", "ports 0 7100 0 any=false"},
+		{"--seeds a,b:7100", "seeds: c", `any=false seeds ["a" "b:7100"]`},
+		{"", `seeds: "a, b,"`, `seeds ["a" "b"]`},
+		{"", "seeds: [a, b]", `seeds ["a" "b"]`},
+		{"", "read_request_timeout: 250ms\nmax_hint_window: 1d", "times 250ms 24h0m0s"},
+		{"", "max_hint_window: 0ms", "above zero"},
+		{"--request-timeout 5000", "", "with its unit"},
+		{"", "endpoint_snitch: SimpleSnitch", "place /"},
+		{"--rack own", "endpoint_snitch: GossipingPropertyFileSnitch", "place east/own"},
+		{"--listen 127.0.0.2", "endpoint_snitch: org.apache.cassandra.locator.PropertyFileSnitch", "place west/r2"},
+		{"--snitch-file conf/cassandra-topology.properties", "", "place north/r3"},
+		{"--snitch-file absent", "", "cannot use the snitch file"},
+		{"--snitch-file absent", "endpoint_snitch: SimpleSnitch", "reads no file"},
+		{"", "endpoint_snitch: Ec2Snitch", "does not support the snitch Ec2Snitch"},
+	} {
+		saveFile(t, "conf/sibyl.yaml", c.yaml)
+		var o serveOptions
+		flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+		o.addFlags(flags)
+		err := flags.Parse(strings.Fields(c.flags + " --config conf/sibyl.yaml"))
+		if err == nil {
+			err = o.complete(t.Context(), flags)
+		}
+		got := fmt.Sprintf("ports %d %d %d any=%t seeds %q times %s %s place %s/%s",
+			o.Port, o.StoragePort, o.GossipPort, o.anyPortsWillDo, o.Seeds, o.ReadTimeout, o.MaxHintWindow, o.Datacenter, o.Rack)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%q with %q gave %s; want %s", c.flags, c.yaml, got, c.want)
+		}
+	}
+}
