@@ -3,13 +3,17 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/sibyldb/sibyl/internal/cluster"
 	"github.com/sibyldb/sibyl/internal/cluster/hints"
 	"github.com/sibyldb/sibyl/internal/cluster/repair"
 	"github.com/sibyldb/sibyl/internal/cluster/topology"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/query"
@@ -28,11 +32,56 @@ type Node struct {
 	// StopServing closes the CQL port and its connections, once their requests are answered.
 	StopServing func()
 	Started     time.Time
+
+	task task
 }
 
-// Procedures returns the commands that nodetool calls.
+// Procedures returns the commands that nodetool calls. From then on the node also does its part in those of other nodes.
+//
+// A long one returns when its work is done. Meanwhile, survey tells how far that has come.
 func (n *Node) Procedures() map[string]query.Procedure {
-	return map[string]query.Procedure{"flush": n.flush, "compact": n.compact}
+	n.Cluster.Transport.Handle(transport.Operate, n.operate)
+	return map[string]query.Procedure{
+		"flush":           n.flush,
+		"compact":         n.compact,
+		"survey":          takes(0, 1, n.survey),
+		"getendpoints":    takes(3, 3, n.endpoints),
+		"repair":          n.repairAll,
+		"repair_primary":  n.repairPrimary,
+		"rebuild":         takes(0, 1, n.rebuild),
+		"cleanup":         n.cleanup,
+		"decommission":    takes(0, 1, n.decommission),
+		"removenode":      takes(1, 1, n.removeNode),
+		"await_removal":   takes(1, 1, n.awaitRemoval),
+		"drain":           takes(0, 0, n.drain),
+		"recovermetadata": takes(0, 0, n.recoverMetadata),
+	}
+}
+
+// takes bounds the number of a procedure's arguments.
+func takes(least, most int, procedure query.Procedure) query.Procedure {
+	return func(ctx context.Context, args []string) (any, error) {
+		if len(args) < least || len(args) > most {
+			return nil, cql.Invalidf("This procedure takes at least %d arguments and at most %d, not %d", least, most, len(args))
+		}
+		return procedure(ctx, args)
+	}
+}
+
+// refusal tells the operator why the cluster cannot do something, without its being logged as a fault of the server.
+func refusal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return cql.Invalidf("%s", err)
+}
+
+// nameOf returns a node's address and id, for a message.
+func (n *Node) nameOf(id uuid.UUID) string {
+	if address := n.Cluster.Gossip.View()[id].Address; address.IsValid() {
+		return fmt.Sprintf("%s (%s)", address, id)
+	}
+	return id.String()
 }
 
 func (n *Node) flush(_ context.Context, args []string) (any, error) {
@@ -66,9 +115,9 @@ func chooseTables(catalog *schema.Catalog, args []string) ([]*schema.Table, erro
 	if len(args) == 0 {
 		return slices.Collect(catalog.StoredTables()), nil
 	}
-	keyspace := catalog.Keyspace(args[0])
-	if keyspace == nil {
-		return nil, cql.Invalidf("Keyspace [%s] does not exist.", args[0])
+	keyspace, err := findKeyspace(catalog, args[0])
+	if err != nil {
+		return nil, err
 	}
 	var tables []*schema.Table
 	for _, name := range args[1:] {
@@ -82,4 +131,11 @@ func chooseTables(catalog *schema.Catalog, args []string) ([]*schema.Table, erro
 		tables = slices.Clone(keyspace.Tables())
 	}
 	return slices.DeleteFunc(tables, func(table *schema.Table) bool { return table.Storage == 0 }), nil
+}
+
+func findKeyspace(catalog *schema.Catalog, name string) (*schema.Keyspace, error) {
+	if keyspace := catalog.Keyspace(name); keyspace != nil {
+		return keyspace, nil
+	}
+	return nil, cql.Invalidf("Keyspace [%s] does not exist.", name)
 }

@@ -1,0 +1,135 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/gossip"
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/pace"
+)
+
+const (
+	// submitTimeout is how long a command waits for a Raft majority.
+	submitTimeout = 10 * time.Second
+	// handoverTimeout bounds the time that drain gives to hints, and handoverPoll is how often it looks.
+	handoverTimeout = 10 * time.Second
+	handoverPoll    = 20 * time.Millisecond
+)
+
+// Force is the argument that lets a node leave though fewer nodes than replicas would remain.
+const Force = "force"
+
+func isAtRest(state *metadata.State) bool { return state.Move == nil && state.NextMove() == nil }
+
+// cleanup only waits, since the last phase of each move deletes what was handed over.
+func (n *Node) cleanup(ctx context.Context, args []string) (any, error) {
+	if _, err := chooseTables(n.Cluster.Log.State().Catalog, args); err != nil {
+		return nil, err
+	}
+	_, err := n.Cluster.Log.Await(ctx, isAtRest)
+	return nil, err
+}
+
+// decommission returns when the others hold this node's data, just as its CQL port closes. Any of them can then await_removal.
+func (n *Node) decommission(ctx context.Context, args []string) (any, error) {
+	if len(args) > 0 && args[0] != Force {
+		return nil, cql.Invalidf("The argument of decommission can only be '%s'", Force)
+	}
+	self, state := n.Cluster.ID, n.Cluster.Log.State()
+	if node := state.Node(self); node != nil && node.Status != metadata.Leaving {
+		// The move could not begin, and cannot be called off.
+		for _, other := range state.Nodes {
+			if !other.Lost && !n.Cluster.IsAlive(other.ID) {
+				return nil, refusal(n.errDown(other.ID))
+			}
+		}
+		if err := n.submit(ctx, metadata.Command{Leave: &metadata.LeaveCommand{Node: self, Force: len(args) > 0}}); err != nil {
+			return nil, err
+		}
+	}
+	_, err := n.Cluster.Log.Await(ctx, func(s *metadata.State) bool {
+		return s.Node(self) == nil || s.Move != nil && s.Move.Leaving == self && s.Move.Phase == metadata.Cleaning
+	})
+	return nil, err
+}
+
+// removeNode gives up a dead node, and returns when the others have restored its copies.
+func (n *Node) removeNode(ctx context.Context, args []string) (any, error) {
+	id, err := parseID(args[0])
+	if err != nil {
+		return nil, err
+	}
+	switch node := n.Cluster.Log.State().Node(id); {
+	case node == nil:
+		return nil, cql.Invalidf("Host ID not found: no node has the id %s", id)
+	case id == n.Cluster.ID:
+		return nil, cql.Invalidf("Cannot remove self; use nodetool decommission")
+	case node.Lost && node.Status == metadata.Leaving:
+		// An earlier call began it.
+	case !node.Lost && n.Cluster.Gossip.View()[id].Alive:
+		return nil, cql.Invalidf("Node %s is alive and owns this ID; run nodetool decommission on it instead", n.nameOf(id))
+	default:
+		if err := n.submit(ctx, metadata.Command{GiveUp: &metadata.LeaveCommand{Node: id}}); err != nil {
+			return nil, err
+		}
+	}
+	return n.awaitRemoval(ctx, args)
+}
+
+func (n *Node) awaitRemoval(ctx context.Context, args []string) (any, error) {
+	id, err := parseID(args[0])
+	if err == nil {
+		_, err = n.Cluster.Log.Await(ctx, func(s *metadata.State) bool { return s.Node(id) == nil })
+	}
+	return nil, err
+}
+
+func parseID(text string) (uuid.UUID, error) {
+	id, err := uuid.Parse(text)
+	if err != nil {
+		return id, cql.Invalidf("%q is not a host ID; nodetool status shows them", text)
+	}
+	return id, nil
+}
+
+func (n *Node) submit(ctx context.Context, command metadata.Command) error {
+	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
+	defer cancel()
+	_, err := n.Cluster.Log.Submit(ctx, command)
+	return refusal(err)
+}
+
+// drain sends clients elsewhere, hands over hints and flushes. It returns the node's Report, with the hints that are left.
+func (n *Node) drain(ctx context.Context, _ []string) (any, error) {
+	// StopServing waits for the requests in flight, this one among them. So the port closes as the reply goes out.
+	defer func() { go n.StopServing() }()
+	n.Cluster.Gossip.Announce(ctx, func(self *gossip.Member) { self.Serving = false })
+	ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
+	defer cancel()
+	for n.hasDeliverableHints() {
+		if pace.Sleep(ctx, handoverPoll) != nil {
+			break
+		}
+	}
+	if err := n.Hints.Sync(); err != nil {
+		return nil, err
+	}
+	return n.report(), n.Store.Flush()
+}
+
+func (n *Node) hasDeliverableHints() bool {
+	for node := range n.Hints.Backlog() {
+		if n.Cluster.IsAlive(node) {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *Node) recoverMetadata(ctx context.Context, _ []string) (any, error) {
+	return nil, refusal(n.Cluster.Log.Recover(ctx))
+}

@@ -1,0 +1,215 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/repair"
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Task is the progress of a repair or a rebuild, and at last its outcome.
+type Task struct {
+	Tables     int `json:"tables"`
+	TablesDone int `json:"tables_done"`
+	// Table is the one in hand. Jobs counts its ranges to compare with one replica, and JobsDone those finished.
+	Table    string `json:"table"`
+	Jobs     int    `json:"jobs"`
+	JobsDone int    `json:"jobs_done"`
+	// Received is the bytes that this node fetched, and Sent those that others fetched from it.
+	Received int64 `json:"received"`
+	Sent     int64 `json:"sent"`
+	// Skipped lists the keyspaces that have no replicas in the datacenter that a rebuild was to use.
+	Skipped []string `json:"skipped,omitempty"`
+}
+
+// task holds the one Task that a node may be running.
+type task struct {
+	mu       sync.Mutex
+	progress *Task
+}
+
+func (t *task) begin(tables int) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.progress != nil {
+		return cql.Invalidf("A repair or rebuild is already running on this node")
+	}
+	t.progress = &Task{Tables: tables}
+	return nil
+}
+
+func (t *task) note(change func(*Task)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(t.progress)
+}
+
+func (t *task) current() *Task {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.progress == nil {
+		return nil
+	}
+	return new(*t.progress)
+}
+
+func (t *task) end() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.progress = nil
+}
+
+// exchange says which data a task compares, and which way it moves.
+type exchange struct {
+	tables []*schema.Table
+	// primary keeps to the ranges of which this node is the first replica, and datacenter, if set, to the replicas there.
+	primary    bool
+	datacenter string
+	// mutual has the other replicas pull from this node, once it has pulled from them all.
+	mutual bool
+}
+
+func (n *Node) repairAll(ctx context.Context, args []string) (any, error) {
+	return n.repair(ctx, args, false)
+}
+
+func (n *Node) repairPrimary(ctx context.Context, args []string) (any, error) {
+	return n.repair(ctx, args, true)
+}
+
+func (n *Node) repair(ctx context.Context, args []string, primary bool) (any, error) {
+	tables, err := chooseTables(n.Cluster.Log.State().Catalog, args)
+	if err != nil {
+		return nil, err
+	}
+	return n.run(ctx, exchange{tables: tables, primary: primary, mutual: true})
+}
+
+// rebuild takes the datacenter to pull from, or none.
+func (n *Node) rebuild(ctx context.Context, args []string) (any, error) {
+	var x exchange
+	if len(args) > 0 {
+		x.datacenter = args[0]
+		if !slices.ContainsFunc(n.Cluster.Log.State().Nodes, func(node *metadata.Node) bool { return node.Datacenter == x.datacenter }) {
+			return nil, cql.Invalidf("Provided datacenter '%s' is not a valid datacenter", x.datacenter)
+		}
+	}
+	// This node may be about to gain ranges, if a keyspace has just been altered.
+	state, err := n.Cluster.Log.Await(ctx, isAtRest)
+	if err != nil {
+		return nil, err
+	}
+	var skipped []string
+	for table := range state.Catalog.StoredTables() {
+		if r := state.Catalog.Keyspace(table.Keyspace).Replication; x.datacenter == "" || r.Strategy == schema.Simple || r.In(x.datacenter) > 0 {
+			x.tables = append(x.tables, table)
+		} else {
+			skipped = append(skipped, table.Keyspace)
+		}
+	}
+	outcome, err := n.run(ctx, x)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Skipped = slices.Compact(skipped)
+	return outcome, nil
+}
+
+func (n *Node) run(ctx context.Context, x exchange) (*Task, error) {
+	if err := n.task.begin(len(x.tables)); err != nil {
+		return nil, err
+	}
+	defer n.task.end()
+	for _, table := range x.tables {
+		name := table.Keyspace + "." + table.Name
+		n.task.note(func(t *Task) { t.Table = name })
+		// A plan holds for one stage. What was copied under an older one is only compared again.
+		err := metadata.ErrOvertaken
+		for errors.Is(err, metadata.ErrOvertaken) {
+			err = n.exchangeTable(ctx, x, table)
+		}
+		if err != nil {
+			return nil, refusal(fmt.Errorf("%s: %w", name, err))
+		}
+		n.task.note(func(t *Task) { t.TablesDone++ })
+	}
+	return n.task.current(), nil
+}
+
+func (n *Node) exchangeTable(ctx context.Context, x exchange, table *schema.Table) error {
+	state := n.Cluster.Log.State()
+	jobs, err := n.plan(state, x, table)
+	if err != nil {
+		return err
+	}
+	steps := []func(context.Context, *metadata.State, repair.Job) error{n.receive}
+	if x.mutual {
+		steps = append(steps, n.send)
+	}
+	n.task.note(func(t *Task) { t.Jobs, t.JobsDone = len(steps)*len(jobs), 0 })
+	for _, step := range steps {
+		for _, job := range jobs {
+			if err := step(ctx, state, job); err != nil {
+				return fmt.Errorf("with the replica %s: %w", n.nameOf(job.Peer), err)
+			}
+			n.task.note(func(t *Task) { t.JobsDone++ })
+		}
+	}
+	return nil
+}
+
+// plan gives no jobs for a table that has been dropped.
+func (n *Node) plan(state *metadata.State, x exchange, table *schema.Table) ([]repair.Job, error) {
+	if table = state.Catalog.Find(table); table == nil {
+		return nil, nil
+	}
+	self := n.Cluster.ID
+	sources := repair.Peers(state, state.Catalog.Keyspace(table.Keyspace), self, func(r ring.Range) bool {
+		return !x.primary || r.Replicas[0].ID == self
+	})
+	sources = slices.DeleteFunc(sources, func(s repair.Source) bool {
+		return x.datacenter != "" && state.Node(s.Peer).Datacenter != x.datacenter
+	})
+	for _, source := range sources {
+		if !n.Cluster.IsAlive(source.Peer) {
+			return nil, n.errDown(source.Peer)
+		}
+	}
+	return repair.Jobs(table, sources), nil
+}
+
+func (n *Node) errDown(id uuid.UUID) error {
+	return fmt.Errorf("node %s is down; start it, or give it up with nodetool removenode", n.nameOf(id))
+}
+
+func (n *Node) receive(ctx context.Context, state *metadata.State, job repair.Job) error {
+	return n.Puller.Pull(ctx, state, job, func(fetched int) error {
+		n.task.note(func(t *Task) { t.Received += int64(fetched) })
+		return ctx.Err()
+	})
+}
+
+// send has a job's peer run it the other way round.
+func (n *Node) send(ctx context.Context, state *metadata.State, job repair.Job) error {
+	peer := job.Peer
+	job.Peer = n.Cluster.ID
+	var bytes int64
+	if err := n.ask(ctx, peer, operation{Pull: &job}, state.Stage, 0, &bytes); err != nil {
+		if _, err := replica.CatchUp(ctx, n.Cluster.Log, peer, err); err != nil {
+			return err
+		}
+		return metadata.ErrOvertaken
+	}
+	n.task.note(func(t *Task) { t.Sent += bytes })
+	return nil
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/admin"
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/topology"
+)
+
+// survey puts the parts of a node's answer into words.
+type survey struct{ admin.Survey }
+
+// name returns a node's address, with the port if another node shares it, or its id if it has not been heard of.
+func (s *survey) name(id uuid.UUID) string {
+	member := s.Member(id)
+	switch {
+	case member == nil || !member.Address.IsValid():
+		return id.String()
+	case slices.ContainsFunc(s.Members, func(m admin.Member) bool { return m.ID != id && m.Address.Addr() == member.Address.Addr() }):
+		return member.Address.String()
+	}
+	return member.Address.Addr().String()
+}
+
+// datacenters returns their names in order, and the members of each in order of address.
+func (s *survey) datacenters() (names []string, members map[string][]admin.Member) {
+	members = map[string][]admin.Member{}
+	for _, m := range slices.SortedFunc(slices.Values(s.Members), func(a, b admin.Member) int { return a.Address.Compare(b.Address) }) {
+		members[m.Datacenter] = append(members[m.Datacenter], m)
+	}
+	return slices.Sorted(maps.Keys(members)), members
+}
+
+// owns returns a node's share of the data as a percentage.
+func (s *survey) owns(id uuid.UUID, decimals int) string {
+	if s.Ownership == nil {
+		return "?"
+	}
+	return fmt.Sprintf("%.*f%%", decimals, 100*s.Ownership[id])
+}
+
+// progress describes the task that the node is running, or else any move.
+func (s *survey) progress() string {
+	if self := s.Member(s.Self); self != nil && self.Report.Task != nil {
+		t := self.Report.Task
+		return fmt.Sprintf("%s, table %d of %d: %d of %d ranges, %s", t.Table, min(t.TablesDone+1, t.Tables), t.Tables, t.JobsDone, t.Jobs, traffic(t))
+	}
+	return s.move()
+}
+
+func traffic(t *admin.Task) string {
+	return fmt.Sprintf("received %s, sent %s", fileSize(t.Received), fileSize(t.Sent))
+}
+
+// move describes the move that is under way or waits to begin. It is empty if there is none.
+func (s *survey) move() string {
+	move := cmp.Or(s.Move, s.Next)
+	if move == nil {
+		return ""
+	}
+	var what string
+	switch {
+	case move.Keyspace != "":
+		what = "keyspace " + move.Keyspace + " is changing its replication"
+	case move.Leaving == uuid.Nil:
+		what = s.name(move.Joining) + " is joining"
+	case move.Joining == uuid.Nil:
+		what = s.name(move.Leaving) + " is leaving"
+	default:
+		what = s.name(move.Joining) + " is replacing " + s.name(move.Leaving)
+	}
+	if s.Move == nil {
+		return what + ": not begun" + s.work()
+	}
+	return what + ": " + string(move.Phase) + s.work()
+}
+
+// work sums up the nodes' shares of the stage, and says what holds it up.
+func (s *survey) work() (text string) {
+	var total topology.Progress
+	var problems string
+	for _, m := range s.Members {
+		switch {
+		case m.Lost:
+		case m.Report == nil:
+			problems += "; waiting for " + s.name(m.ID) + ", which does not answer"
+		case m.Report.Work.Stage == s.Stage:
+			work := m.Report.Work
+			total.Jobs, total.JobsDone, total.Bytes = total.Jobs+work.Jobs, total.JobsDone+work.JobsDone, total.Bytes+work.Bytes
+			if work.Problem != "" {
+				problems += "; on " + s.name(m.ID) + ": " + work.Problem
+			}
+		}
+	}
+	if s.Leader == uuid.Nil {
+		problems += "; there is no Raft leader"
+	}
+	if total.Jobs > 0 {
+		text = fmt.Sprintf(", %d of %d ranges, %s", total.JobsDone, total.Jobs, fileSize(total.Bytes))
+	}
+	return text + problems
+}
+
+func stateOf(m *admin.Member) string {
+	return map[metadata.Status]string{metadata.Joining: "Joining", metadata.Normal: "Normal", metadata.Leaving: "Leaving"}[m.Status]
+}
+
+func statusOf(m *admin.Member) string {
+	if m.Alive {
+		return "Up"
+	}
+	return "Down"
+}
+
+func loadOf(m *admin.Member) string {
+	if m.Report == nil {
+		return "?"
+	}
+	return fileSize(int64(m.Report.Load))
+}
+
+// fileSize writes a number of bytes as nodetool does.
+func fileSize(bytes int64) string {
+	size, units := float64(bytes), []string{"bytes", "KiB", "MiB", "GiB", "TiB"}
+	for ; size >= 1024 && len(units) > 1; units = units[1:] {
+		size /= 1024
+	}
+	return strconv.FormatFloat(math.Round(size*100)/100, 'f', -1, 64) + " " + units[0]
+}
+
+func list(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
