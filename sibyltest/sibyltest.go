@@ -1,4 +1,4 @@
-// Package sibyltest gives a Go test its own Cassandra-compatible server.
+// Package sibyltest gives a Go test its own Cassandra-compatible server, or a cluster of them.
 //
 //	func TestOrders(t *testing.T) {
 //		t.Parallel()
@@ -8,6 +8,7 @@
 //	}
 //
 // Each server keeps its data in memory, listens on a free loopback port, and stops when its test ends.
+// StartCluster does the same for several nodes, which the test can stop and cut off.
 package sibyltest
 
 import (
@@ -27,15 +28,14 @@ const memory = 256 << 20
 
 // Server is a running server. It is safe for concurrent use.
 type Server struct {
-	node *sibyl.Node
-	// ahead is how far the server's clock is in front of the real one.
-	ahead atomic.Int64
+	node  *sibyl.Node
+	clock clock
 }
 
-// An Option changes the configuration that Start uses.
+// An Option changes the configuration of a server, or of each node of a cluster.
 type Option func(*sibyl.Config)
 
-// WithInit applies a CQL file, or a folder of *.cql files, before Start returns.
+// WithInit applies a CQL file, or a folder of *.cql files, before the first client can connect.
 func WithInit(path string) Option {
 	return func(config *sibyl.Config) { config.Init = append(config.Init, path) }
 }
@@ -45,14 +45,19 @@ func WithCQL(statements string) Option {
 	return func(config *sibyl.Config) { config.InitCQL += statements + "\n;" }
 }
 
+func defaults(t testing.TB, clock *clock) sibyl.Config {
+	return sibyl.Config{
+		Memory: memory, Now: clock.now,
+		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}
+}
+
 // Start starts a server that is ready for clients, or fails the test.
 func Start(t testing.TB, options ...Option) *Server {
 	t.Helper()
 	s := new(Server)
-	config := sibyl.Config{
-		InMemory: true, Memory: memory, Now: s.Now,
-		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
-	}
+	config := defaults(t, &s.clock)
+	config.InMemory = true
 	for _, option := range options {
 		option(&config)
 	}
@@ -79,9 +84,15 @@ func (s *Server) Host() string { return s.node.Addr().Addr().String() }
 func (s *Server) Port() int { return int(s.node.Addr().Port()) }
 
 // Now returns the time on the server's clock, which runs with the real one.
-func (s *Server) Now() time.Time { return time.Now().Add(time.Duration(s.ahead.Load())) }
+func (s *Server) Now() time.Time { return s.clock.now() }
 
 // Advance moves the server's clock forward, which expires TTLs and moves now()
 // and the other time functions. Write timestamps keep to the real time, as
 // drivers' do, so later writes still win. A negative d does nothing.
-func (s *Server) Advance(d time.Duration) { s.ahead.Add(int64(max(d, 0))) }
+func (s *Server) Advance(d time.Duration) { s.clock.advance(d) }
+
+// clock runs with the real one, some way ahead of it.
+type clock struct{ ahead atomic.Int64 }
+
+func (c *clock) now() time.Time          { return time.Now().Add(time.Duration(c.ahead.Load())) }
+func (c *clock) advance(d time.Duration) { c.ahead.Add(int64(max(d, 0))) }
