@@ -23,6 +23,7 @@ type settings struct {
 	rows        int
 	concurrency int
 	warmups     int
+	replicas    int
 	quiet       time.Duration
 }
 
@@ -66,6 +67,7 @@ func parseFlags(args []string, usage io.Writer) (settings, []*target, error) {
 	chosen := flags.String("workloads", strings.Join(names, ","), "the workloads to run, in order")
 	flags.IntVar(&s.rows, "rows", 1_000_000, "rows in each table; the number of operations follows from it")
 	flags.IntVar(&s.concurrency, "concurrency", 128, "requests in flight")
+	flags.IntVar(&s.replicas, "replicas", 1, "the keyspace's replication factor")
 	flags.IntVar(&s.warmups, "warmups", 1, "rounds of each workload before the one that counts")
 	flags.DurationVar(&s.quiet, "quiet", 2*time.Second, "how long a server must be idle for its background work to count as done")
 	a, b := targetFlags(flags, "a"), targetFlags(flags, "b")

@@ -56,9 +56,9 @@ func measure(ctx context.Context, s settings, t *target, progress io.Writer) (*r
 		}
 		defer stop()
 		if runtime.GOOS != "linux" {
-			t.pid = 0
+			t.pids = nil
 		}
-		_, idle, err := awaitQuiet(ctx, t.pid, s.quiet)
+		_, idle, err := awaitQuiet(ctx, t.pids, s.quiet)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ func (r *runner) runAll(ctx context.Context) (results []result, err error) {
 	}
 	defer admin.Close()
 	keyspace := "bench_" + uniqueName()
-	const replication = " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}"
+	replication := fmt.Sprintf(" WITH replication = {'class': 'SimpleStrategy', 'replication_factor': %d}", r.replicas)
 	if err := admin.Query("CREATE KEYSPACE " + keyspace + replication).ExecContext(ctx); err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (r *runner) runRound(ctx context.Context, w workload) (result, error) {
 	if w.serial {
 		concurrency = 1
 	}
-	_, before, err := awaitQuiet(ctx, r.target.pid, r.quiet)
+	_, before, err := awaitQuiet(ctx, r.target.pids, r.quiet)
 	if err != nil {
 		return result{}, err
 	}
@@ -165,7 +165,7 @@ func (r *runner) runRound(ctx context.Context, w workload) (result, error) {
 	if err != nil {
 		return result, err
 	}
-	after, _, err := awaitQuiet(ctx, r.target.pid, r.quiet)
+	after, _, err := awaitQuiet(ctx, r.target.pids, r.quiet)
 	result.cpu = after.cpu - before.cpu
 	return result, err
 }

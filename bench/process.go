@@ -47,23 +47,34 @@ func readUsage(pid int) (usage, error) {
 	}, nil
 }
 
-// awaitQuiet waits until a process has been idle for a window of time, so that
+func totalUsage(pids []int) (total usage, err error) {
+	for _, pid := range pids {
+		one, err := readUsage(pid)
+		if err != nil {
+			return total, err
+		}
+		total = usage{cpu: total.cpu + one.cpu, resident: total.resident + one.resident}
+	}
+	return total, nil
+}
+
+// awaitQuiet waits until the processes have been idle for a window of time, so that
 // flushes and compactions are done. It returns the usage at both ends of that
 // window, and zeros if there is no process to watch.
-func awaitQuiet(ctx context.Context, pid int, window time.Duration) (busy, idle usage, err error) {
-	if pid == 0 {
+func awaitQuiet(ctx context.Context, pids []int, window time.Duration) (busy, idle usage, err error) {
+	if pids == nil {
 		return usage{}, usage{}, nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, quietTimeout, fmt.Errorf("the server did not go quiet within %s", quietTimeout))
 	defer cancel()
-	for idle, err = readUsage(pid); err == nil; {
+	for idle, err = totalUsage(pids); err == nil; {
 		select {
 		case <-time.After(window):
 		case <-ctx.Done():
 			return busy, idle, context.Cause(ctx)
 		}
 		busy = idle
-		if idle, err = readUsage(pid); float64(idle.cpu-busy.cpu) <= quietShare*float64(window) {
+		if idle, err = totalUsage(pids); float64(idle.cpu-busy.cpu) <= quietShare*float64(window)*float64(len(pids)) {
 			break
 		}
 	}

@@ -32,26 +32,31 @@ const (
 // starts, or else the Sibyl of this source tree.
 type target struct {
 	name, address, command string
-	pid                    int
+	// pids are the processes of all its nodes.
+	pids []int
 }
 
 func targetFlags(flags *flag.FlagSet, prefix string) *target {
 	t := &target{}
 	flags.StringVar(&t.address, prefix, "", "the server's `host:port`")
 	flags.StringVar(&t.name, prefix+"-name", "", "its `name` in the report")
-	flags.IntVar(&t.pid, prefix+"-pid", 0, "its process `id`, to measure its CPU time if it runs already")
+	flags.Func(prefix+"-pid", "its process `id`, to measure its CPU time if it runs already; give one for each node", func(text string) error {
+		pid, err := strconv.Atoi(text)
+		t.pids = append(t.pids, pid)
+		return err
+	})
 	flags.StringVar(&t.command, prefix+"-cmd", "", "a `command` that runs it in the foreground; {dir} stands for an empty folder")
 	return t
 }
 
-func (t *target) isGiven() bool { return *t != target{} }
+func (t *target) isGiven() bool { return t.name+t.address+t.command != "" || t.pids != nil }
 
 // complete checks the flags of t, and names it.
 func (t *target) complete() error {
 	switch {
-	case t.address == "" && (t.command != "" || t.pid != 0):
+	case t.address == "" && (t.command != "" || t.pids != nil):
 		return errors.New("a server with a command or a process id also needs its address")
-	case t.command != "" && t.pid != 0:
+	case t.command != "" && t.pids != nil:
 		return errors.New("a server has a command or a process id, not both")
 	}
 	t.name = cmp.Or(t.name, t.address, "sibyl")
@@ -105,7 +110,7 @@ func (t *target) start(ctx context.Context, dir string) (took time.Duration, sto
 		end()
 		return 0, nil, err
 	}
-	t.pid = process.Process.Pid
+	t.pids = []int{process.Process.Pid}
 
 	starting, giveUp := context.WithCancelCause(ctx)
 	exited := make(chan struct{})
