@@ -112,11 +112,20 @@ func TestSnapshotBringsALaggingNodeBack(t *testing.T) {
 
 func TestCatchUpNeedsNoMajority(t *testing.T) {
 	inWorld(t, func(w *world) {
-		nodes := w.form(4, 3)
-		behind, ahead := nodes[3], nodes[2]
+		w.form(4, 3)
+		var nodes []*node
+		var behind *node
+		for _, n := range w.nodes {
+			if slices.Contains(n.Log.Voters(), n.ID) {
+				nodes = append(nodes, n)
+			} else {
+				behind = n
+			}
+		}
+		ahead := nodes[2]
 		nodes[0].order(createKeyspace("old"))
 		nodes[0].order(createKeyspace("kept"))
-		w.awaitAgreement(nodes...)
+		w.awaitAgreement(w.nodes...)
 		var heard []string
 		behind.Log.OnSchemaChange(func(c schema.Change) { heard = append(heard, fmt.Sprint(c.Action, " ", c.Target, " ", c.Keyspace)) })
 		w.link(behind, w.network.Cut)

@@ -15,7 +15,9 @@ const (
 	// revisions is how often each token is taken out and placed again, now that the others are known.
 	revisions = 2
 	// minSplit is the least fraction of a range that a new token leaves on either side.
-	minSplit = 0.05
+	minSplit = 0.02
+	// halving weighs the wish to cut wide ranges near their middle. Without it, slivers pile up that later nodes cannot even out.
+	halving = 2
 )
 
 // Allocate returns tokens, in order, for a node that is not yet in r. They even out the load in its
@@ -115,7 +117,8 @@ func (p *plan) insertBest(balances []*balance, part float64) int64 {
 	var token int64
 	least := math.Inf(1)
 	for i := range p.points {
-		var cost parabola
+		width := p.width(i) * float64(len(p.rackOf))
+		cost := parabola{a: halving * width * width, b: -halving * width * width}
 		for _, b := range balances {
 			b.addCost(&cost, i)
 		}
