@@ -1,6 +1,7 @@
 package cql_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -19,15 +20,18 @@ const cassandraVariable = "SIBYL_TEST_CASSANDRA"
 // keyspacePlaceholder stands for the file's keyspace, in statements and in output.
 const keyspacePlaceholder = "$ks"
 
+// describedFactor is how DESCRIBE shows the replication factor of a file's keyspace. Cases were recorded with 1.
+const describedFactor = "''replication_factor'': ''%d''"
+
 var smallPageSizes = []int{1, 2, 3}
 
 func TestCassandraCases(t *testing.T) {
 	datadriven.Walk(t, "testdata/cassandra", func(t *testing.T, path string) {
 		t.Parallel()
 		if address := os.Getenv(cassandraVariable); address != "" {
-			runFile(t, path, address, true)
+			runFile(t, path, address, 1, true)
 		} else {
-			runFile(t, path, sibyltest.Start(t).Addr(), false)
+			runFile(t, path, sibyltest.Start(t).Addr(), 1, false)
 		}
 	})
 }
@@ -35,13 +39,26 @@ func TestCassandraCases(t *testing.T) {
 func TestSibylCases(t *testing.T) {
 	datadriven.Walk(t, "testdata/sibyl", func(t *testing.T, path string) {
 		t.Parallel()
-		runFile(t, path, sibyltest.Start(t).Addr(), true)
+		runFile(t, path, sibyltest.Start(t).Addr(), 1, true)
+	})
+}
+
+// TestThreeNodes runs all files at once on one cluster, so that they also disturb each other with their schema changes.
+func TestThreeNodes(t *testing.T) {
+	const nodes = 3
+	if flag.Lookup("rewrite").Value.String() == "true" || os.Getenv(cassandraVariable) != "" {
+		t.Skip("only a single server records cases, or is compared with them")
+	}
+	cluster := sibyltest.StartCluster(t, nodes)
+	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+		t.Parallel()
+		runFile(t, path, cluster.Node(0).Addr(), nodes, false)
 	})
 }
 
 // runFile runs the cases of one file. Only the server that is the authority for a file may rewrite it.
-func runFile(t *testing.T, path, address string, authority bool) {
-	session, err := client.Open(address)
+func runFile(t *testing.T, path, address string, factor int, authority bool) {
+	session, err := client.OpenReplicated(address, factor)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,6 +81,7 @@ func runFile(t *testing.T, path, address string, authority bool) {
 			d.Fatalf(t, "%s\n%v", d.Input, err)
 		}
 		output = strings.ReplaceAll(output, session.Keyspace, keyspacePlaceholder)
+		output = strings.ReplaceAll(output, fmt.Sprintf(describedFactor, factor), fmt.Sprintf(describedFactor, 1))
 		if d.Rewrite {
 			return output
 		}

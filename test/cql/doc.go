@@ -7,7 +7,8 @@
 //
 //	SIBYL_TEST_CASSANDRA=127.0.0.1:9042 go test ./test/cql -run Cassandra/select -rewrite
 //
-// The files in testdata/sibyl record where Sibyl differs on purpose.
+// The files in testdata/sibyl record where Sibyl differs on purpose. All files
+// also run on three nodes with three replicas, at QUORUM, on each coordinator in turn.
 //
 // # Directives
 //

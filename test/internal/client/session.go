@@ -29,7 +29,7 @@ const (
 	maxPages = 10_000
 )
 
-// Session is a connection to one server. It is not safe for concurrent use.
+// Session is a connection to one server or cluster. It is not safe for concurrent use.
 type Session struct {
 	// Keyspace is the session's own keyspace, which unqualified names refer to.
 	Keyspace string
@@ -39,14 +39,17 @@ type Session struct {
 }
 
 // Open connects to host:port and creates a keyspace with a fresh name, which Close drops.
-func Open(address string) (*Session, error) {
+func Open(address string) (*Session, error) { return OpenReplicated(address, 1) }
+
+// OpenReplicated is Open with a replication factor. Requests are at QUORUM, and go to each node in turn.
+func OpenReplicated(address string, factor int) (*Session, error) {
 	s := &Session{Keyspace: "test_" + strings.ToLower(rand.Text()[:12]), now: time.Now()}
 	setup, err := connect(address, "")
 	if err != nil {
 		return nil, err
 	}
 	defer setup.Close()
-	create := "CREATE KEYSPACE " + s.Keyspace + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}"
+	create := "CREATE KEYSPACE " + s.Keyspace + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': " + strconv.Itoa(factor) + "}"
 	if err := setup.Query(create).Exec(); err != nil {
 		return nil, fmt.Errorf("create a keyspace on %s: %w", address, err)
 	}
