@@ -99,7 +99,8 @@ type Query struct {
 	Plan     *plan.Plan
 	Unserved error
 	// Indexes are those that serve it. Its Plan was then bound as if it had ALLOW FILTERING, so the
-	// relations that they serve are among its Filters, and without an ORDER BY ... ANN OF or a LIKE.
+	// relations that they serve are among its Filters, and without its ORDER BY, LIKE or solr_query.
+	// They are not looked for where the query has ALLOW FILTERING and binds as it is.
 	Indexes []*schema.Index
 	// Table is the table or view that it names, or the first of a batch. It is set even without a Plan.
 	Table *schema.Table

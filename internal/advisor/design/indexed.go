@@ -78,6 +78,10 @@ func (c *indexChoice) serves(query *syntax.Select, likes []syntax.Relation) bool
 	for _, r := range relations {
 		c.pick(r.Columns[0].Name, func(index *schema.Index, part schema.IndexPart) bool { return c.takes(index, part, r) })
 	}
+	if c.where.ListsPartitions() && c.engine != evidence.Scylla {
+		// Cassandra reads no index for a list of partitions.
+		return false
+	}
 	if query.AllowFiltering {
 		return c.served+c.filtered > 0
 	}

@@ -122,11 +122,9 @@ func (b *builder) invalidity(tree syntax.Statement, refusal error) error {
 		if _, err := b.bind(&bare); err != nil {
 			return err
 		}
-		if plain := new(*tree); len(tree.GroupBy) > 0 {
-			plain.GroupBy = nil
-			if _, err := b.bind(plain); err == nil {
-				return refusal
-			}
+		ungrouped := *tree
+		if ungrouped.GroupBy = nil; len(tree.GroupBy) > 0 && b.bindError(&ungrouped) == nil {
+			return refusal
 		}
 		for _, ordering := range tree.OrderBy {
 			if table.Column(ordering.Column.Text) == nil {

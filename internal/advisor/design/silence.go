@@ -25,14 +25,19 @@ func (d *Design) IsSilenced(rule string, at Source) bool {
 }
 
 func (d *Design) readSilences(file *script.File, transcript syntax.Transcript) {
+	// The directives on one line all cover the same.
+	var lastLine, covered syntax.Span
 	for _, comment := range transcript.Comments {
 		offset := comment.Start
 		for line := range strings.Lines(file.Text[comment.Start:comment.End]) {
 			if i := strings.Index(strings.ToLower(line), ignoreDirective); i >= 0 {
 				rules, wholeFile := strings.CutPrefix(strings.ToLower(line)[i+len(ignoreDirective):], "-file")
-				span := syntax.Span{End: len(file.Text)}
-				if !wholeFile {
-					span = silencedBy(transcript, syntax.Span{Start: offset, End: comment.End})
+				if offset >= lastLine.End {
+					lastLine, covered = lineAround(file.Text, offset), silencedBy(transcript, syntax.Span{Start: offset, End: comment.End})
+				}
+				span := covered
+				if wholeFile {
+					span = syntax.Span{End: len(file.Text)}
 				}
 				for _, rule := range ruleNames(rules) {
 					d.silences[silence{file, rule}] = append(d.silences[silence{file, rule}], span)

@@ -226,3 +226,32 @@ func BenchmarkParse(b *testing.B) {
 		})
 	}
 }
+
+func TestIndexesAndViewsAreRefusedByName(t *testing.T) {
+	for text, feature := range map[string]string{
+		"CREATE INDEX ON t (a)":                                         indexFeature,
+		"CREATE CUSTOM INDEX ON t ((a), b) nonsense":                    indexFeature,
+		"CREATE MATERIALIZED VIEW v AS SELECT * FROM t PRIMARY KEY (a)": viewFeature,
+		"CREATE MATERIALIZED VIEW v AS":                                 viewFeature,
+		"ALTER MATERIALIZED VIEW v WITH comment = ''":                   viewFeature,
+	} {
+		stmt, err := Parse(text)
+		if refused, ok := stmt.(Refused); !ok || refused.Feature() != feature {
+			t.Errorf("%s gave %#v and the error %v", text, stmt, err)
+		}
+	}
+}
+
+func TestDialectsNeedTheLenientParser(t *testing.T) {
+	for _, text := range []string{
+		"SELECT * FROM t BYPASS CACHE", "UPDATE t USING TIMEOUT 1s SET a = 1 WHERE k = 1", "SELECT * FROM t WHERE k = %s",
+		"CREATE SEARCH INDEX ON t", "USE table", `CREATE TABLE t ("" int)`, "ALTER TABLE t WITH VERTEX LABEL v",
+	} {
+		if _, err := Parse(text); err == nil {
+			t.Errorf("Parse takes %s", text)
+		}
+		if _, _, err := ParseLenient(text); err != nil {
+			t.Errorf("ParseLenient refuses %s: %v", text, err)
+		}
+	}
+}
