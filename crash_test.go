@@ -37,9 +37,9 @@ type crashWriter struct {
 	acknowledged atomic.Int64
 }
 
-func (n *testNode) number(statement string, args ...any) int {
+func (n *testNode) number(statement string) int {
 	n.t.Helper()
-	return append(column[int](n.t, n.session.Query(statement, args...)), 0)[0]
+	return append(column[int](n.t, n.session.Query(statement)), 0)[0]
 }
 
 // sequence returns the length of a partition, which must hold the numbers from 0 up.
