@@ -90,13 +90,9 @@ func writeFormat(disk vfs.FS, dir string) error {
 // that we may not read is not ours, so we did not make it.
 func syncPath(disk vfs.FS, dir string) error {
 	for {
-		folder, err := disk.OpenDir(dir)
-		if errors.Is(err, fs.ErrPermission) {
+		if err := syncFolder(disk, dir); errors.Is(err, fs.ErrPermission) {
 			return nil
 		} else if err != nil {
-			return err
-		}
-		if err := errors.Join(folder.Sync(), folder.Close()); err != nil {
 			return err
 		}
 		parent := disk.PathDir(dir)

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -175,5 +177,32 @@ func TestOpenRefusesAFolder(t *testing.T) {
 	defer store.Close()
 	if records, err := store.Records("group"); err != nil || len(records) != 1 {
 		t.Errorf("after the refusals, the records are %v, %v", records, err)
+	}
+}
+
+func TestPowerLossWhilePebbleSwitchesManifests(t *testing.T) {
+	disk, rng := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 0))
+	var crashes []*vfs.MemFS
+	var switching atomic.Bool
+	config := configFor(errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if switching.Swap(op.Kind == errorfs.OpCreate && isManifestMarker(disk, op.Path)) {
+			for range 32 {
+				crashes = append(crashes, disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: rng}))
+			}
+		}
+		return nil
+	})))
+	openAndClose := func(config Config) {
+		store, err := Open(config)
+		must(t, err)
+		must(t, store.Close())
+	}
+	openAndClose(config)
+	first := len(crashes)
+	if openAndClose(config); first == 0 || len(crashes) == first {
+		t.Fatal("an open made no manifest marker")
+	}
+	for _, crashed := range slices.Backward(crashes) {
+		openAndClose(configFor(crashed))
 	}
 }
