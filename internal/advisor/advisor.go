@@ -36,20 +36,16 @@ type Request struct {
 	Redact bool
 }
 
-// Model is all that the inputs say.
-type Model struct {
+// Result is all that the inputs say, and what the rules found in it.
+type Result struct {
 	rules.Subject
+	*rules.Review
 	// Inputs names those of the request, without any login.
 	Inputs []string
 	// Problems name the parts of the inputs that could not be used, and why.
 	Problems []string
 	Redacted bool
-}
 
-// Result is a model and what the rules found in it.
-type Result struct {
-	*Model
-	*rules.Review
 	settings rules.Settings
 }
 
@@ -68,41 +64,33 @@ func (r *Result) Threshold(rule, name string) float64 {
 	return 0
 }
 
-// Review loads a model and runs the rules on it.
+// Review reads a request's inputs and runs the rules. It fails if any input cannot be read at all.
 func Review(ctx context.Context, request Request, settings rules.Settings) (*Result, error) {
 	if err := settings.Check(); err != nil {
 		return nil, err
 	}
-	model, err := Load(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return &Result{model, rules.Run(model.Subject, settings), settings}, nil
-}
-
-// Load reads a request's inputs. It fails if any of them cannot be read at all.
-func Load(ctx context.Context, request Request) (*Model, error) {
 	inputs, err := read(ctx, request)
 	// An interrupt also stops whatever writes to Stdin, which then looks complete.
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err
 	}
-	model := &Model{Problems: inputs.Problems, Redacted: request.Redact}
+	result := &Result{settings: settings, Problems: inputs.Problems, Redacted: request.Redact}
 	for _, name := range request.Inputs {
-		model.Inputs = append(model.Inputs, inputName(name))
+		result.Inputs = append(result.Inputs, inputName(name))
 	}
-	model.Evidence = &inputs.Evidence
+	result.Evidence = &inputs.Evidence
 	if request.Redact {
-		hideHosts(inputs, model)
+		hideHosts(inputs, result)
 	}
-	if model.Design, err = design.Build(inputs.Scripts, cmp.Or(request.Target, inputs.Evidence.Engine)); err != nil {
+	if result.Design, err = design.Build(inputs.Scripts, cmp.Or(request.Target, inputs.Evidence.Engine)); err != nil {
 		return nil, err
 	}
 	if request.Redact {
-		hideValues(model.Design)
+		hideValues(result.Design)
 	}
-	model.buildNodeDesigns(inputs.NodeSchemas)
-	return model, nil
+	result.buildNodeDesigns(inputs.NodeSchemas)
+	result.Review = rules.Run(result.Subject, settings)
+	return result, nil
 }
 
 func read(ctx context.Context, request Request) (*input.Inputs, error) {
@@ -128,20 +116,20 @@ func read(ctx context.Context, request Request) (*input.Inputs, error) {
 }
 
 // buildNodeDesigns builds each distinct schema once, since most nodes agree.
-func (m *Model) buildNodeDesigns(schemas map[string]script.File) {
-	m.NodeDesigns = make(map[string]*design.Design, len(schemas))
+func (r *Result) buildNodeDesigns(schemas map[string]script.File) {
+	r.NodeDesigns = make(map[string]*design.Design, len(schemas))
 	byText := map[string]*design.Design{}
 	for _, node := range slices.Sorted(maps.Keys(schemas)) {
 		file := schemas[node]
 		if byText[file.Text] == nil {
-			built, err := design.Build([]script.File{file}, m.Design.Engine)
+			built, err := design.Build([]script.File{file}, r.Design.Engine)
 			if err != nil {
-				m.Problems = append(m.Problems, fmt.Sprintf("the schema of %s: %v", node, err))
+				r.Problems = append(r.Problems, fmt.Sprintf("the schema of %s: %v", node, err))
 				continue
 			}
 			byText[file.Text] = built
 		}
-		m.NodeDesigns[node] = byText[file.Text]
+		r.NodeDesigns[node] = byText[file.Text]
 	}
 }
 

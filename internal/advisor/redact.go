@@ -1,8 +1,10 @@
 package advisor
 
 import (
+	"bytes"
 	"errors"
 	"regexp"
+	"sort"
 	"strings"
 	"sync"
 
@@ -13,7 +15,7 @@ import (
 )
 
 // hideHosts redacts the evidence, and the hosts in the names of the other inputs.
-func hideHosts(inputs *input.Inputs, model *Model) {
+func hideHosts(inputs *input.Inputs, result *Result) {
 	for node := range inputs.NodeSchemas {
 		inputs.Evidence.Hosts = append(inputs.Evidence.Hosts, node)
 	}
@@ -29,7 +31,7 @@ func hideHosts(inputs *input.Inputs, model *Model) {
 		schemas[hide(node)] = script.File{Name: hide(file.Name), Text: file.Text}
 	}
 	inputs.NodeSchemas = schemas
-	for _, texts := range [][]string{model.Inputs, model.Problems} {
+	for _, texts := range [][]string{result.Inputs, result.Problems} {
 		for i := range texts {
 			texts[i] = hide(texts[i])
 		}
@@ -39,21 +41,33 @@ func hideHosts(inputs *input.Inputs, model *Model) {
 // hideValues masks the constants of queries, any of which may be a partition key. It runs after
 // they are bound and keeps every offset, so the rules find the same but quote only the masks.
 func hideValues(d *design.Design) {
-	files := map[*script.File]bool{}
-	for i := range d.Queries {
-		query := &d.Queries[i]
-		query.Unserved = withoutValues(query.Unserved, query.Source)
-		files[query.File] = true
+	statements := map[*script.File][]syntax.Piece{}
+	hide := func(err error, source design.Source) error {
+		if source.File == nil {
+			return err
+		}
+		pieces, known := statements[source.File]
+		if !known {
+			pieces = syntax.ReadTranscript(source.File.Text).Statements
+			statements[source.File] = pieces
+		}
+		// The source may be only the words at fault.
+		i := sort.Search(len(pieces), func(i int) bool { return pieces[i].End >= source.End })
+		if err == nil || i == len(pieces) {
+			return err
+		}
+		return withoutValues(err, source.File.Text[pieces[i].Start:pieces[i].End])
+	}
+	for i, query := range d.Queries {
+		d.Queries[i].Unserved = hide(query.Unserved, query.Source)
 	}
 	for _, refusals := range [][]design.Refusal{d.Refused, d.Unresolved} {
-		for i := range refusals {
-			refusals[i].Err = withoutValues(refusals[i].Err, refusals[i].Source)
-			files[refusals[i].File] = true
+		for i, refusal := range refusals {
+			refusals[i].Err = hide(refusal.Err, refusal.Source)
 		}
 	}
-	delete(files, nil)
-	for file := range files {
-		file.Text = maskScript(file.Text)
+	for file, pieces := range statements {
+		file.Text = maskScript(file.Text, pieces)
 	}
 }
 
@@ -68,9 +82,8 @@ func isDefinition(statement string) bool {
 	return first == "create" || first == "alter" || first == "drop"
 }
 
-func maskScript(text string) string {
+func maskScript(text string, statements []syntax.Piece) string {
 	masked := []byte(text)
-	statements := syntax.Split(text)
 	for i, span := range statements {
 		if isDefinition(text[span.Start:span.End]) {
 			continue
@@ -87,31 +100,34 @@ func maskScript(text string) string {
 }
 
 func maskStatement(text []byte) {
+	// A batch's partitions are counted by comparing constants, so those of one length get different masks there.
+	isBatch := strings.EqualFold(string(tokens().Find(text)), "begin")
+	serials, byLength := map[string]int{}, map[int]int{}
 	for _, match := range tokens().FindAllSubmatchIndex(text, -1) {
-		token := text[match[0]:match[1]]
-		isComment := token[0] == '-' || token[0] == '/'
-		for i, c := range token {
-			switch {
-			case c == '\n':
-			case isComment:
-				token[i] = ' '
-			case match[2] < 0, c == '=' && i == 0:
-			case c != '\'' || i > 0 && i < len(token)-1:
-				token[i] = '*'
+		switch token := text[match[0]:match[1]]; {
+		case token[0] == '-' || token[0] == '/':
+			fill(token, " ", 0)
+		case match[2] >= 0:
+			if _, seen := serials[string(token)]; !seen && isBatch {
+				serials[string(token)] = byLength[len(token)]
+				byLength[len(token)]++
 			}
+			fill(bytes.Trim(bytes.TrimLeft(token, "= "), `'"`), "*#~^@%&!+|", serials[string(token)])
+		}
+	}
+}
+
+// fill overwrites all but line ends with a number written in the given digits.
+func fill(text []byte, digits string, number int) {
+	for i := len(text) - 1; i >= 0; i-- {
+		if text[i] != '\n' {
+			text[i], number = digits[number%len(digits)], number/len(digits)
 		}
 	}
 }
 
 // withoutValues masks the constants of a statement where its error quotes them.
-func withoutValues(err error, source design.Source) error {
-	if err == nil || source.File == nil {
-		return err
-	}
-	// The source of a refusal may be only the word at fault, so the rest of its line counts too.
-	text := source.File.Text
-	rest, _, _ := strings.Cut(text[source.End:], "\n")
-	statement := text[source.Start : source.End+len(rest)]
+func withoutValues(err error, statement string) error {
 	if isDefinition(statement) {
 		return err
 	}

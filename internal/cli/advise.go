@@ -150,11 +150,11 @@ func (a *advise) printReplicationFix(command *cobra.Command, request advisor.Req
 	if !strings.EqualFold(a.format, "text") {
 		return fmt.Errorf("--fix-replication prints CQL, and has no %s form", a.format)
 	}
-	model, err := load(command, request)
+	result, err := reviewAside(command, request)
 	if err != nil {
 		return err
 	}
-	script, err := rules.FixReplication(model.Subject)
+	script, err := rules.FixReplication(result.Subject)
 	if err != nil {
 		return err
 	}

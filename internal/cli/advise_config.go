@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,10 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/knadh/koanf/parsers/yaml"
-	"github.com/knadh/koanf/providers/rawbytes"
-	"github.com/knadh/koanf/v2"
 	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/sibyldb/sibyl/internal/advisor/rules"
 )
@@ -40,32 +39,40 @@ func readRuleSettings(path string, settings *rules.Settings, flags *pflag.FlagSe
 	if err != nil {
 		return err
 	}
-	file := koanf.New(".")
-	if err := file.Load(rawbytes.Provider(data), yaml.Parser()); err != nil {
+	var file map[string]yaml.Node
+	if err := yaml.Unmarshal(data, &file); err != nil {
 		return err
 	}
-	values := file.All()
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if err := setRuleSetting(settings, flags, key, scalars(values[key])); err != nil {
-			return fmt.Errorf("%s: %w", key, err)
-		}
-	}
-	return settings.Check()
+	err = eachSetting(file, "", func(key string, items []string) error { return setRuleSetting(settings, flags, key, items) })
+	return cmp.Or(err, settings.Check())
 }
 
-// scalars returns the items of a YAML list, or a single value as a list of one.
-func scalars(value any) (items []string) {
-	switch value := value.(type) {
-	case nil, map[string]any:
-		// A map that is left after flattening is empty.
-		return nil
-	case []any:
-		for _, item := range value {
-			items = append(items, fmt.Sprint(item))
+// eachSetting visits the values in nested maps, under their keys joined by dots. A single value is a list of one.
+func eachSetting(values map[string]yaml.Node, prefix string, visit func(key string, items []string) error) error {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		node, key := values[name], prefix+name
+		var inner map[string]yaml.Node
+		var items []string
+		var err error
+		switch {
+		case node.Kind == yaml.MappingNode && len(node.Content) > 0:
+			if err := node.Decode(&inner); err != nil {
+				return err
+			}
+			if err := eachSetting(inner, key+".", visit); err != nil {
+				return err
+			}
+			continue
+		case node.Kind == yaml.ScalarNode && node.Tag != "!!null":
+			items = []string{node.Value}
+		case node.Kind != yaml.MappingNode:
+			err = node.Decode(&items)
 		}
-		return items
+		if err := cmp.Or(err, visit(key, items)); err != nil {
+			return fmt.Errorf("line %d: %s: %w", node.Line, key, err)
+		}
 	}
-	return []string{fmt.Sprint(value)}
+	return nil
 }
 
 func setRuleSetting(settings *rules.Settings, flags *pflag.FlagSet, key string, items []string) error {

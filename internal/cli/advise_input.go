@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
 	"github.com/sibyldb/sibyl/internal/advisor/live"
 	"github.com/sibyldb/sibyl/internal/advisor/printable"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
 )
 
 // The exit statuses of advise and diagram, other than 0.
@@ -57,6 +59,8 @@ func (r *reviewFlags) attach(command *cobra.Command, run func(*cobra.Command, []
 		return r.trouble(fmt.Errorf("%s; see %s --help", message, command.CommandPath()), nil)
 	})
 	command.RunE = func(command *cobra.Command, args []string) error {
+		// A review keeps most of what it allocates, so frequent collections would only cost time.
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
 		err := run(command, args)
 		if _, hasStatus := errors.AsType[exitError](err); err == nil || hasStatus {
 			return err
@@ -131,16 +135,16 @@ func (r *reviewFlags) request(command *cobra.Command, args []string, kept ...str
 	return request, checkOutput(r.output, slices.Concat(args, kept, []string{tls.CAFile, tls.CertFile, tls.KeyFile}), request.Stdin)
 }
 
-// load is for outputs that have no place for the inputs' problems, so it puts them on standard error.
-func load(command *cobra.Command, request advisor.Request) (*advisor.Model, error) {
-	model, err := advisor.Load(command.Context(), request)
+// reviewAside is for outputs that have no place for the inputs' problems, so it puts them on standard error.
+func reviewAside(command *cobra.Command, request advisor.Request) (*advisor.Result, error) {
+	result, err := advisor.Review(command.Context(), request, rules.Settings{})
 	if err != nil {
 		return nil, err
 	}
-	for _, problem := range model.Problems {
+	for _, problem := range result.Problems {
 		fmt.Fprintln(command.ErrOrStderr(), "sibyl:", printable.Line(problem))
 	}
-	return model, nil
+	return result, nil
 }
 
 func isPiped(stdin io.Reader) bool {

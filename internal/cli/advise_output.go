@@ -40,7 +40,10 @@ func checkOutput(output string, inputs []string, stdin io.Reader) error {
 	}
 	for _, input := range inputs {
 		// An input that cannot be walked is reported when it is read.
-		root, _ := filepath.EvalSymlinks(input)
+		root, err := filepath.EvalSymlinks(input)
+		if input == "" || err != nil {
+			continue
+		}
 		_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
 			info, err := os.Stat(path)
 			found = found || err == nil && os.SameFile(info, target) && (path == root || !isReportName(output))

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -113,7 +115,7 @@ func TestOutputFormatFollowsExtension(t *testing.T) {
 	t.Chdir(t.TempDir())
 	saveFile(t, "in.cql", listTable)
 	for args, start := range map[string]string{
-		"r.txt": "Reviewed", "r.JSON": "{\n  \"summary\"", "r.sarif": "{\n  \"$schema\"", "r.html": "<!DOCTYPE", "t.html --format text": "Reviewed",
+		"r.txt": "Reviewed", "r.JSON": "{\n  \"summary\"", "r.sarif": `{"$schema"`, "r.html": "<!DOCTYPE", "t.html --format text": "Reviewed",
 	} {
 		stdout, stderr, status := runLine("advise in.cql -o " + args)
 		if got := readFile(t, strings.Fields(args)[0]); stdout+stderr != "" || status != 0 || !strings.HasPrefix(got, start) {
@@ -164,7 +166,7 @@ func TestInputTextStaysText(t *testing.T) {
 	saveFile(t, "<img>.cql", fmt.Sprintf(`CREATE TYPE k.u ("%[1]s" int);
 CREATE TABLE k.t ("k%[1]s" text PRIMARY KEY, "%[1]s" list<text>) WITH comment = 'Q1. %[1]s';
 SELECT * FROM k.t WHERE "%[1]s" CONTAINS '%[1]s';
-SELECT '%[1]s' '%[1]s';`, hostile))
+SELECT * FROM k.t WHERE "x%[1]s" = 1;`, hostile))
 	for command, forbidden := range map[string][]string{
 		"advise --all":         {"\x1b", "\u202e"},
 		"advise --format html": {"\x1b", "\u202e", "<script", "<img"},
@@ -191,7 +193,9 @@ func TestRedactHidesKeysAndHosts(t *testing.T) {
 SELECT * FROM shop.visits WHERE who = 'alice' AND page = 'x' LIMIT 25; -- for alice
 SELECT * FROM shop.visits WHERE who IN ($$alice$$, 'o''alice') AND n = 424242;
 UPDATE shop.carts SET items = items + ['a'] WHERE id = abcdef01-0000-4000-8000-000000000001;
-SELECT * FROM shop.carts WHERE id = 'alice';
+BEGIN UNLOGGED BATCH DELETE FROM shop.visits WHERE who = 'alice'; DELETE FROM shop.visits WHERE who = 'carol'; APPLY BATCH;
+SELECT * FROM shop.carts WHERE id =
+    'alice';
 SELECT * FROM shop.visits WHERE who 'alice and a great many more words, so that the error quotes only the start of them all';`)
 	saveFile(t, "in/status.txt", `Datacenter: east
 ================
@@ -218,8 +222,9 @@ UN  10.9.8.5  10 GiB   16      ?     00000000-0000-4000-8000-000000000003  r1
 		}
 	}
 	redacted, _, _ := runLine("advise --format json --redact" + inputs)
-	if got, want := strings.Count(redacted, `"level"`), strings.Count(plain, `"level"`); got != want {
-		t.Errorf("--redact gave %d findings in place of %d", got, want)
+	outcomes := regexp.MustCompile(`"(rule|level|partitions)": .*`)
+	if got, want := outcomes.FindAllString(redacted, -1), outcomes.FindAllString(plain, -1); !slices.Equal(got, want) {
+		t.Errorf("--redact gave %q in place of %q", got, want)
 	}
 }
 

@@ -35,15 +35,15 @@ func (r *reviewFlags) draw(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	model, err := load(command, request)
+	result, err := reviewAside(command, request)
 	if err != nil {
 		return err
 	}
-	drawing := diagram.Of(model.Design)
+	drawing := diagram.Of(result.Design, result.Routes)
 	if len(drawing.Keyspaces) == 0 {
 		return errors.New("the input defines no table or type to draw")
 	}
-	if n := len(model.Design.Refused); n > 0 {
+	if n := len(result.Design.Refused); n > 0 {
 		fmt.Fprintf(command.ErrOrStderr(), "sibyl: invalid statements were left out (%d); sibyl advise says why\n", n)
 	}
 	return r.write(command, func(w io.Writer) error { return printText(w, drawing.SVG()) })

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/sibyldb/sibyl/internal/advisor/design"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
@@ -58,14 +59,14 @@ type row struct {
 // maxRows keeps a very wide table from dwarfing the rest.
 const maxRows = 60
 
-// Of draws a design. It leaves out the engine's own keyspaces, unless there are no others.
-func Of(d *design.Design) *Diagram {
+// Of draws a design and the routes of its queries. It leaves out the engine's own keyspaces, unless there are no others.
+func Of(d *design.Design, routes []rules.Route) *Diagram {
 	keyspaces := slices.DeleteFunc(d.Keyspaces(), func(k *schema.Keyspace) bool { return len(k.Tables())+len(k.Types()) == 0 })
 	isOwned := func(k *schema.Keyspace) bool { return d.IsEngineOwned(k.Name) }
 	if others := slices.DeleteFunc(slices.Clone(keyspaces), isOwned); len(others) > 0 {
 		keyspaces = others
 	}
-	queries := queriesOf(d)
+	queries := queriesOf(routes)
 	cards := make([][]*card, len(keyspaces))
 	for i, keyspace := range keyspaces {
 		cards[i] = cardsOf(keyspace, queries)

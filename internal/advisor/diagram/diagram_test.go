@@ -10,6 +10,7 @@ import (
 
 	"github.com/sibyldb/sibyl/internal/advisor/design"
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
 	"github.com/sibyldb/sibyl/internal/script"
 )
 
@@ -45,7 +46,7 @@ func drawn(t *testing.T, cql string) (boxes []box) {
 		t.Fatal(err, d.Refused)
 	}
 	var sheet element
-	if err := xml.Unmarshal([]byte(Of(d).SVG()), &sheet); err != nil {
+	if err := xml.Unmarshal([]byte(Of(d, rules.Run(rules.Subject{Design: d}, rules.Settings{}).Routes).SVG()), &sheet); err != nil {
 		t.Fatal(err)
 	}
 	for _, figure := range sheet.Children {

@@ -183,13 +183,14 @@ func (p *pen) row(r row, left, right int) {
 	p.text("marker", right, r.marker)
 	right -= markerWidth
 	columns := columnsIn(right - left)
-	for i, line := range split(r.name, columns) {
+	name := split(r.name, columns)
+	for i, line := range name {
 		if i > 0 {
 			p.y += lineHeight
 		}
 		p.text(class, left, line)
 	}
-	fits := printable.Width(r.name)+1+printable.Width(r.typ) <= columns
+	fits := printable.Width(name[len(name)-1])+1+printable.Width(r.typ) <= columns
 	for _, line := range split(r.typ, columns) {
 		if !fits {
 			p.y += lineHeight

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sibyldb/sibyl/internal/advisor/design"
 	"github.com/sibyldb/sibyl/internal/advisor/printable"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 )
 
@@ -26,16 +27,16 @@ type target struct {
 	isIndex        bool
 }
 
-func queriesOf(d *design.Design) map[target][]query {
+func queriesOf(routes []rules.Route) map[target][]query {
 	type use struct {
 		target
 		statement string
 	}
 	seen := map[use]bool{}
 	queries := map[target][]query{}
-	for _, source := range d.Queries {
-		statement, isRead := source.Statement.(*syntax.Select)
-		if !isRead || source.Table == nil {
+	for _, route := range routes {
+		source := route.Query
+		if _, isRead := source.Statement.(*syntax.Select); !isRead || source.Table == nil {
 			continue
 		}
 		var q query
@@ -43,7 +44,7 @@ func queriesOf(d *design.Design) map[target][]query {
 			q = named[0]
 		}
 		q.statement = printable.Squeeze(source.File.Text[source.Start:source.End])
-		q.unserved = source.Plan == nil || statement.AllowFiltering && len(source.Indexes) == 0
+		q.unserved = route.Table == ""
 		at := target{source.Table.Keyspace, source.Table.Name, false}
 		if len(source.Indexes) > 0 {
 			at.name, at.isIndex = source.Indexes[0].Name, true

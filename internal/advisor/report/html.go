@@ -5,6 +5,7 @@ import (
 	_ "embed" // For the page and its style.
 	"html/template"
 	"io"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -35,6 +36,7 @@ type page struct {
 	Style                          template.CSS
 	Counts                         levelCounts
 	Groups                         []pageGroup
+	Queries                        []route
 	Gaps                           []gap
 	Plots                          []plot
 	Largest                        []namedPartition
@@ -48,8 +50,9 @@ type pageGroup struct {
 }
 
 type pageFinding struct {
-	Object, Place, Message, Remedy, Fix string
-	Excerpt                             *excerpt
+	Object, Place, Fix string
+	Message, Remedy    template.HTML
+	Excerpt            *excerpt
 }
 
 // HTML writes the review as one page that needs no script and no other file. Version is Sibyl's.
@@ -58,10 +61,11 @@ func HTML(w io.Writer, result *advisor.Result, version string) error {
 		Result: result, Version: version, Engine: engineTitle(result), Scope: scope(result), Legend: diagram.Legend,
 		Style:   template.CSS(pageStyle + diagram.Style),
 		Counts:  countLevels(result.Findings),
+		Queries: routesOf(result.Routes),
 		Gaps:    gapsOf(result.Unchecked),
 		Plots:   plotsOf(result),
 		Largest: largestPartitions(result),
-		Diagram: diagram.Of(result.Design),
+		Diagram: diagram.Of(result.Design, result.Routes),
 	}
 	for _, g := range groupsOf(result.Findings) {
 		findings := make([]pageFinding, len(g.Findings))
@@ -75,7 +79,7 @@ func HTML(w io.Writer, result *advisor.Result, version string) error {
 		"comma":     humanize.Comma,
 		"bytes":     func(n int64) string { return byteSize(float64(n)) },
 		"printable": printable.Line,
-		"statement": func(route rules.Route) string { return printable.Squeeze(statement(route.Query.Source)) },
+		"prose":     prose,
 		"figure":    func(figure diagram.Figure) template.HTML { return template.HTML(figure.SVG()) },
 	}).Parse(pageTemplate)
 	if err != nil {
@@ -88,10 +92,22 @@ func HTML(w io.Writer, result *advisor.Result, version string) error {
 	return out.Flush()
 }
 
+// prose escapes text, and sets what it has between backquotes as code.
+func prose(text string) template.HTML {
+	parts := strings.Split(template.HTMLEscapeString(printable.Line(text)), "`")
+	if len(parts)%2 == 0 {
+		return template.HTML(strings.Join(parts, "`"))
+	}
+	for i := 1; i < len(parts); i += 2 {
+		parts[i] = "<code>" + parts[i] + "</code>"
+	}
+	return template.HTML(strings.Join(parts, ""))
+}
+
 func newPageFinding(f rules.Finding) pageFinding {
 	finding := pageFinding{
 		Object: printable.Line(f.Object), Place: printable.Line(place(f.File, f.Line)),
-		Message: printable.Line(f.Message), Remedy: printable.Line(f.Remedy), Fix: printable.Lines(f.Fix),
+		Message: prose(f.Message), Remedy: prose(f.Remedy), Fix: printable.Lines(f.Fix),
 	}
 	if f.Source.File != nil {
 		finding.Excerpt = new(excerptOf(f.Source, excerptWidth))

@@ -102,12 +102,8 @@ func JSON(w io.Writer, result *advisor.Result) error {
 	for i, unchecked := range result.Unchecked {
 		out.NotChecked[i] = jsonUnchecked{unchecked.Rule.Name, unchecked.Command}
 	}
-	return writeJSON(w, out)
-}
-
-func writeJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	return encoder.Encode(out)
 }

@@ -6,6 +6,7 @@ package report
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,7 +15,9 @@ import (
 	"github.com/sibyldb/sibyl/internal/advisor"
 	"github.com/sibyldb/sibyl/internal/advisor/design"
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
+	"github.com/sibyldb/sibyl/internal/advisor/printable"
 	"github.com/sibyldb/sibyl/internal/advisor/rules"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
 )
 
 // group is the findings of one rule at one level.
@@ -52,6 +55,48 @@ func gapsOf(unchecked []rules.Unchecked) (gaps []gap) {
 		gaps[i].Rules = append(gaps[i].Rules, u.Rule.Name)
 	}
 	return gaps
+}
+
+// route is how a query is served. Alike counts the INSERTs that it stands for beside itself.
+type route struct {
+	rules.Route
+	Alike int
+}
+
+// routesOf puts queries that nothing serves first, then reads, then writes. It keeps a file of seed data to a line a table.
+func routesOf(all []rules.Route) (routes []route) {
+	inserts := map[string]int{}
+	for _, r := range all {
+		if _, isInsert := r.Query.Statement.(*syntax.Insert); isInsert && r.Table != "" {
+			if i, seen := inserts[r.Table]; seen {
+				routes[i].Alike++
+				continue
+			}
+			inserts[r.Table] = len(routes)
+		}
+		routes = append(routes, route{Route: r})
+	}
+	slices.SortStableFunc(routes, func(a, b route) int { return cmp.Compare(a.rank(), b.rank()) })
+	return routes
+}
+
+func (r route) rank() int {
+	switch _, isRead := r.Query.Statement.(*syntax.Select); {
+	case r.Table == "":
+		return 0
+	case isRead:
+		return 1
+	}
+	return 2
+}
+
+// Text returns the query on one line, cut to a number of columns.
+func (r route) Text(columns int) string {
+	text := printable.Squeeze(statement(r.Query.Source))
+	if r.Alike > 0 {
+		text = "(" + counted(r.Alike+1, "INSERT", "INSERTs") + ") " + text
+	}
+	return printable.Clip(text, columns)
 }
 
 type levelCounts struct {

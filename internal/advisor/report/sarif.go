@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"encoding/json"
 	"io"
 	"net/url"
 	"os"
@@ -109,7 +110,7 @@ func SARIF(w io.Writer, result *advisor.Result, version string) error {
 		level := [...]string{"note", "warning", "error"}[f.Level]
 		run.Results[i] = sarifResult{f.Rule.Name, ruleIndex[f.Rule], level, resultMessage(f), []sarifLocation{location}}
 	}
-	return writeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+	return json.NewEncoder(w).Encode(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
 func invocation(result *advisor.Result) sarifInvocation {

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strconv"
+	"math"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -27,13 +27,15 @@ type TextOptions struct {
 // The bounds that keep a large schema's report to a screen or two.
 const (
 	minWidth, maxWidth = 60, 120
-	// fullGroups is how many groups are shown with their source and fix. Errors always are.
-	fullGroups = 5
-	// A group lists this many findings after its first with their messages, and the rest by name.
+	// Groups are shown with their source and fix until that, with briefLines for each of the rest, would pass fullLines.
+	// Errors and the first group always are.
+	fullLines, briefLines = 75, 4
+	// A group lists this many findings after its first with their own figures, and the rest by name.
 	listedErrors, listedWarnings = 10, 3
-	maxFixLines                  = 24
-	maxRoutes                    = 20
-	maxProblems                  = 10
+	// A fix of more than maxFixLines shows only keptColumns of each table.
+	maxFixLines, keptColumns = 24, 6
+	maxRoutes                = 20
+	maxProblems              = 10
 )
 
 // A style is the parameters of an ANSI escape sequence.
@@ -56,18 +58,24 @@ type textWriter struct {
 	out *bufio.Writer
 	// shortened is set once something is left out that All would show.
 	shortened bool
+	lines     int
+	// fixes holds each fix shown so far, and the rule that it was shown under.
+	fixes map[string]string
 }
 
 // Text writes the review for a person at a terminal.
 func Text(w io.Writer, result *advisor.Result, options TextOptions) error {
-	t := textWriter{TextOptions: options, out: bufio.NewWriter(w)}
+	t := textWriter{TextOptions: options, out: bufio.NewWriter(w), fixes: map[string]string{}}
 	t.Width = min(max(cmp.Or(t.Width, maxWidth), minWidth), maxWidth)
 	t.paragraph("", bold, "Reviewed for "+engineTitle(result)+": "+scope(result)+".")
 	t.problems(result.Problems)
-	for i, group := range groupsOf(result.Findings) {
-		t.group(group, t.All || i < fullGroups || group.Level == rules.Error)
+	groups := groupsOf(result.Findings)
+	full := true
+	for i, group := range groups {
+		full = full && (t.All || i == 0 || group.Level == rules.Error || t.lines+briefLines*(len(groups)-i) < fullLines)
+		t.group(group, full)
 	}
-	t.routes(result.Routes)
+	t.routes(routesOf(result.Routes))
 	t.estimates(result.Estimates)
 	t.gaps(gapsOf(result.Unchecked))
 	t.totals(result)
@@ -85,6 +93,7 @@ func (t *textWriter) paint(s style, text string) string {
 func (t *textWriter) line(painted ...string) {
 	t.out.WriteString(strings.TrimRight(strings.Join(painted, ""), " "))
 	t.out.WriteByte('\n')
+	t.lines++
 }
 
 // paragraph wraps text, and hangs it beside a label.
@@ -128,117 +137,27 @@ func (t *textWriter) problems(problems []string) {
 	t.more("  ", len(problems)-shown, "problem", "problems")
 }
 
-func (t *textWriter) group(g group, full bool) {
-	title := g.Level.String() + " " + g.Rule.Name
-	if len(g.Findings) > 1 {
-		title += " (" + humanize.Comma(int64(len(g.Findings))) + ")"
-	}
-	t.line()
-	t.line(t.paint(levelStyle(g.Level), title))
-	if !full {
-		t.shortened = true
-		t.paragraph("  ", plain, g.Rule.Summary)
-		t.names("  In: ", g.Findings)
-		return
-	}
-	t.finding(g.Findings[0], g.Rule.Why)
-	rest := g.Findings[1:]
-	if t.All {
-		for _, finding := range rest {
-			t.line()
-			t.finding(finding, "")
-		}
-		return
-	}
-	t.repeats(rest, [...]int{0, listedWarnings, listedErrors}[g.Level])
-}
-
-func (t *textWriter) finding(f rules.Finding, why string) {
-	t.line("  ", t.paint(bold, printable.Clip(f.Object, 2*maxWidth)), "  ", t.paint(faint, place(f.File, f.Line)))
-	if f.Source.File != nil {
-		number := strconv.Itoa(f.Line)
-		gutter := "  " + strings.Repeat(" ", len(number)) + " | "
-		e := excerptOf(f.Source, t.Width-len(gutter))
-		t.line(t.paint(faint, "  "+number+" | "), t.paint(plain, e.Before+e.Marked+e.After))
-		t.line(t.paint(faint, gutter), strings.Repeat(" ", printable.Width(e.Before)),
-			t.paint(levelStyle(f.Level), strings.Repeat("^", max(1, printable.Width(e.Marked)))))
-	}
-	t.paragraph("  ", plain, f.Message)
-	t.paragraph("  Why: ", plain, why)
-	t.paragraph("  Fix: ", plain, f.Remedy)
-	if f.Fix == "" {
-		return
-	}
-	// CQL is neither wrapped nor given a gutter, so that it can be copied.
-	lines := strings.Split(strings.TrimSpace(f.Fix), "\n")
-	shown := t.shown(len(lines), maxFixLines)
-	for _, line := range lines[:shown] {
-		t.line("       ", t.paint(green, line))
-	}
-	t.more("       ", len(lines)-shown, "line", "lines")
-}
-
-// repeats lists the findings of a group after its first.
-func (t *textWriter) repeats(findings []rules.Finding, listed int) {
-	if len(findings) == 0 {
-		return
-	}
-	t.shortened = true
-	label := "  Also: "
-	listed = min(listed, len(findings))
-	for _, f := range findings[:listed] {
-		name := cmp.Or(f.Object, place(f.File, f.Line))
-		t.line(t.paint(faint, label), t.paint(plain, printable.Clip(name+": "+f.Message, t.Width-len(label))))
-		label = strings.Repeat(" ", len(label))
-	}
-	t.names(label, findings[listed:])
-}
-
-// names writes as many of the findings' objects as fit one line.
-func (t *textWriter) names(label string, findings []rules.Finding) {
-	room := t.Width - len(label) - len(" and 1,000 more")
-	var list string
-	for i, f := range findings {
-		name := cmp.Or(f.Object, place(f.File, f.Line))
-		if i == 0 {
-			list = printable.Clip(name, room)
-		} else if printable.Width(list+", "+name) <= room {
-			list += ", " + name
-		} else {
-			list += " and " + humanize.Comma(int64(len(findings)-i)) + " more"
-			break
-		}
-	}
-	if list != "" {
-		t.line(t.paint(faint, label), t.paint(plain, list))
-	}
-}
-
-func (t *textWriter) routes(routes []rules.Route) {
+func (t *textWriter) routes(routes []route) {
 	if len(routes) == 0 {
 		return
 	}
 	shown := routes[:t.shown(len(routes), maxRoutes)]
-	rows := [][3]string{{"Served by", "Partitions", "Query"}}
-	for _, route := range shown {
-		rows = append(rows, [3]string{cmp.Or(route.Table, "nothing"), route.Partitions, statement(route.Query.Source)})
+	tableWidth, countWidth := len("Served by"), len("Partitions")
+	for _, r := range shown {
+		tableWidth = max(tableWidth, min(printable.Width(r.Table), t.Width/3))
+		countWidth = max(countWidth, len(r.Partitions))
 	}
-	var widths [2]int
-	for _, row := range rows {
-		for i := range widths {
-			widths[i] = max(widths[i], min(printable.Width(row[i]), t.Width/3))
-		}
+	columns := func(table, count string) string {
+		return "  " + padded(table, tableWidth) + "  " + padded(count, countWidth) + "  "
+	}
+	room := t.Width - len(columns("", ""))
+	if t.All {
+		room = math.MaxInt
 	}
 	t.heading("Queries")
-	s := faint
-	for _, row := range rows {
-		line := "  " + padded(row[0], widths[0]) + "  " + padded(row[1], widths[1]) + "  "
-		query := printable.Squeeze(row[2])
-		if !t.All {
-			query = printable.Clip(query, t.Width-printable.Width(line))
-		}
-		t.line(t.paint(s, line+query))
-		s = plain
+	t.line(t.paint(faint, columns("Served by", "Partitions")+"Query"))
+	for _, r := range shown {
+		t.line(t.paint(plain, columns(cmp.Or(r.Table, "nothing"), r.Partitions)+r.Text(room)))
 	}
 	t.more("  ", len(routes)-len(shown), "query", "queries")
 }
@@ -261,11 +180,14 @@ func (t *textWriter) estimates(estimates []rules.Estimate) {
 
 func (t *textWriter) gaps(gaps []gap) {
 	if len(gaps) > 0 {
-		t.heading("Not checked, for want of an input")
+		t.heading("Not checked (each command supplies the rules beside it)")
+	}
+	width := 0
+	for _, gap := range gaps {
+		width = max(width, len(gap.Command))
 	}
 	for _, gap := range gaps {
-		t.paragraph("  ", plain, gap.Command)
-		t.paragraph("    ", faint, strings.Join(gap.Rules, ", "))
+		t.paragraph("  "+padded(gap.Command, width)+"  ", plain, strings.Join(gap.Rules, ", "))
 	}
 }
 
