@@ -10,12 +10,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
+
+	"github.com/sibyldb/sibyl/internal/cli"
 )
 
 // patience bounds each wait for a process.
@@ -24,6 +27,8 @@ const patience = time.Minute
 var binary string
 
 func TestMain(m *testing.M) {
+	// Linking the command in keeps go test from reusing a cached result after the command has changed.
+	runtime.KeepAlive(cli.Run)
 	dir, err := os.MkdirTemp("", "sibyl-process")
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
