@@ -184,7 +184,7 @@ var materializedView = Rule{
 		p.report(Finding{
 			Level: Warning, Object: tableObject(view), Source: p.atTable(view),
 			Message: fmt.Sprintf("This view of %s makes each write read first, and can diverge from it unnoticed.", cql.QuoteName(definition.Base)),
-			Fix: table.CreateStatement() + "\n" + copySteps(keyspace.Table(definition.Base), table, "taking the rows where "+definition.Where) +
+			Fix: createTable(table) + copySteps(keyspace.Table(definition.Base), table, "taking the rows where "+definition.Where) +
 				comment("3. Compare the two, move the reads, and only then drop the view.\n"+keyChangeNote),
 		})
 	},

@@ -11,7 +11,7 @@ import (
 
 var singleRowPartition = Rule{
 	Name:       "single-row-partition",
-	Summary:    "The primary key is the partition key alone, and the rows are tiny.",
+	Summary:    "The primary key is the partition key alone, and the rows are tiny and hold no uuid.",
 	Why:        "Each partition has a header, an index entry and bloom filter bits, which then outweigh its data.",
 	Remedy:     "If the rows are many and are read in groups, make the group the partition key and cluster by the present key. For look-ups by key, leave it.",
 	Levels:     "info",
@@ -24,7 +24,8 @@ var singleRowPartition = Rule{
 		bytes := 0
 		for _, column := range valueColumns(table) {
 			width := max(fixedSize(column.Type), p.sampleOf(table, column.Name).MaxBytes)
-			if bytes += width; width == 0 {
+			// A row that holds an id is an entry of a look-up table, which can have no other shape.
+			if bytes += width; width == 0 || column.Type == cql.UUID {
 				return
 			}
 		}
@@ -107,7 +108,7 @@ var unboundedPartition = Rule{
 	Summary: "A table is clustered by time, with no time bucket in its partition key and no TTL.",
 	Why:     "Its partitions grow for as long as they are written, until reads, compaction and repair suffer.",
 	Remedy:  "Add a time bucket to the partition key, sized from the write rate to stay under 100 MB, or expire the rows. `--rows` estimates the size.",
-	Levels:  "warning; info where a partition gains one row a day, the time comes late in the key, or the queries delete rows",
+	Levels:  "warning; info where the time is only a date or an id, or comes late in the key, or where rows seem to be deleted or to expire",
 	Needs:   []Input{schemaInput},
 	table: func(p *pass, table *schema.Table) {
 		i := slices.IndexFunc(table.Clustering, holdsTime)
@@ -115,17 +116,29 @@ var unboundedPartition = Rule{
 			return
 		}
 		column := table.Clustering[i]
-		f := Finding{
+		p.report(Finding{
+			Level:  Warning.when(isSeries(table, i) && !p.mayLoseRows(table, column)),
 			Object: tableObject(table), Source: p.atKey(table), Fix: p.split(table, timeBucket(table, column, "month")),
 			Message: fmt.Sprintf("Rows are clustered by %s, with no time bucket in the partition key and no default TTL, so a partition grows for ever unless rows are deleted.",
 				cql.QuoteName(column.Name)),
-		}
-		// After an id, a time is more often a version or an attribute of it than a series.
-		isSeries := i == 0 || i == 1 && table.Clustering[0].Type != cql.UUID
-		isDaily := column.Type == cql.Date && len(table.Clustering) == 1
-		f.Level = Warning.when(isSeries && !isDaily && !p.usageOf(table).deletesRows)
-		p.report(f)
+		})
 	},
+}
+
+// isSeries reports whether the time at a position of the clustering key looks like that of a steady flow of rows.
+func isSeries(table *schema.Table, position int) bool {
+	isOnlyDate := all(table.Clustering, func(c *schema.Column) bool { return c.Type == cql.Date || !holdsTime(c) })
+	// After an id, or deep in the key, a time is more often a version or an attribute.
+	isLeading := position == 0 || position == 1 && table.Clustering[0].Type != cql.UUID
+	// Where the partition's id is a timeuuid too, that is just the schema's type for ids.
+	isID := table.Clustering[position].Type == cql.TimeUUID && table.PartitionKey[0].Type == cql.TimeUUID
+	return isLeading && !isOnlyDate && !isID
+}
+
+// mayLoseRows reports whether there are signs that a table's rows are deleted, or are each written with a TTL.
+func (p *pass) mayLoseRows(table *schema.Table, time *schema.Column) bool {
+	return p.usageOf(table).deletesRows || table.Options.GCGraceSeconds < secondsInDay ||
+		hasWord(wordsOf(time.Name), "expires", "expiry", "expiration")
 }
 
 // expires reports whether a table's rows have a TTL: by default, or from each write that is known.

@@ -43,7 +43,7 @@ func wordCharacter(r rune) rune {
 // newColumn returns a column whose name a table does not have.
 func newColumn(table *schema.Table, name string, t *cql.Type) *schema.Column {
 	for table.Column(name) != nil {
-		name += "_"
+		name += "_key"
 	}
 	return &schema.Column{Name: name, Type: t, Kind: schema.Regular}
 }
@@ -61,14 +61,9 @@ func valueColumns(table *schema.Table) []*schema.Column {
 	return table.Columns[len(table.PartitionKey)+len(table.Clustering):]
 }
 
-// derive returns a new table with the options of an old one, apart from those that only some engines take.
+// derive returns a new table, named after an old one.
 func (p *pass) derive(old *schema.Table, suffix string, l layout) *schema.Table {
-	table := old.Derive(p.freshName(p.keyspaceOf(old), old.Name, suffix), l.partition, l.clustering, l.others)
-	table.Options.Comment = ""
-	if !slices.Contains([]string{sizeTiered, leveled, timeWindow, unified}, compactionOf(old)) {
-		table.Options.Compaction = map[string]string{"class": sizeTiered}
-	}
-	return table
+	return old.Derive(p.freshName(p.keyspaceOf(old), old.Name, suffix), l.partition, l.clustering, l.others)
 }
 
 // copySteps says how to fill a new table. How says what happens to the rows on the way, and may be empty.
@@ -76,12 +71,11 @@ func copySteps(old, table *schema.Table, how string) string {
 	if how != "" {
 		how = ", " + how
 	}
+	first, manner := "-- 1. Give it any other options of the old table, and have the application write to both.\n", "keeping write times and TTLs"
 	if old.IsCounter {
-		return comment(fmt.Sprintf("1. Pause the writes, since a counter cannot be copied while it changes.\n"+
-			"2. Copy %s into %s (dsbulk unload, then load, exactly once)%s.", old, table, how))
+		first, manner = "-- 1. Pause the writes, since a counter cannot be copied while it changes.\n", "exactly once"
 	}
-	return comment(fmt.Sprintf("1. Have the application write to both tables.\n"+
-		"2. Copy %s into %s, keeping write times and TTLs (dsbulk unload, then load)%s.", old, table, how))
+	return first + comment("2. Copy "+old.String()+" into "+table.String()+", "+manner+" (dsbulk unload, then load)"+how+".")
 }
 
 // replacement returns the fix that puts a new table in the place of an old one. Reads says how queries change, and may be empty.
@@ -90,7 +84,7 @@ func (p *pass) replacement(old, table *schema.Table, how, reads string) string {
 	if len(p.indexesOn(old))+len(p.keyspaceOf(old).ViewsOn(old.Name)) > 0 {
 		last = "3. Compare the two, make the indexes and views again, move the reads, and only then drop the old table."
 	}
-	return table.CreateStatement() + "\n" + copySteps(old, table, how) + comment(last+"\n"+reads)
+	return createTable(table) + copySteps(old, table, how) + comment(last+"\n"+reads)
 }
 
 // retype returns the fix that gives columns the better types of their faults.
@@ -215,6 +209,6 @@ func elementLayout(table *schema.Table, collection *schema.Column) (l layout, ho
 // extraction returns the fix that moves one column into a table of its own.
 func (p *pass) extraction(old *schema.Table, column *schema.Column, l layout, how string) string {
 	table := p.derive(old, column.Name, l)
-	return table.CreateStatement() + "\n" + copySteps(old, table, how) +
+	return createTable(table) + copySteps(old, table, how) +
 		comment("3. Compare the two, move the reads, and only then drop the column "+cql.QuoteName(column.Name)+".")
 }

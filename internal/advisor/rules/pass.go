@@ -177,7 +177,7 @@ type columnFault struct {
 	types  string
 }
 
-// checkColumns runs a column rule on a table. One new table cures all the columns, so only the first finding has a fix.
+// checkColumns runs a column rule on a table. One new table cures all the columns, so only the first of the most serious findings has a fix.
 func (p *pass) checkColumns(table *schema.Table) {
 	var first int
 	var cured []*schema.Column
@@ -194,6 +194,9 @@ func (p *pass) checkColumns(table *schema.Table) {
 		if added && fault.better != nil {
 			if cured == nil {
 				first, faults = len(p.review.Findings)-1, map[*schema.Column]columnFault{}
+			}
+			if fault.level > p.review.Findings[first].Level {
+				first = len(p.review.Findings) - 1
 			}
 			cured, faults[column] = append(cured, column), fault
 		}

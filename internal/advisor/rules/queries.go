@@ -22,14 +22,14 @@ var multiPartitionQuery = Rule{
 		{"batch_partitions", 10, "the most partitions in a batch"},
 	},
 	query: func(p *pass, q *query) {
-		if q.Plan == nil || len(q.Indexes) > 0 || q.filters() {
+		if q.Plan == nil || len(q.indexes) > 0 || q.filters {
 			return
 		}
 		f := Finding{Level: Warning, Object: tableObject(q.Table), Source: q.atWhere(q.parts[0])}
 		switch n, _ := q.partitions(); {
 		case q.Plan.Batch != nil:
 			if p.exceeds(n, "batch_partitions") {
-				f.Source, f.Message = q.at(q.Statement), fmt.Sprintf("The batch writes to %s through one coordinator.", q.route().Partitions+" partitions")
+				f.Source, f.Message = q.at(q.Statement), fmt.Sprintf("The batch writes to %s partitions through one coordinator.", q.route().Partitions)
 			}
 		case n == everyPartition && len(q.Plan.Select.Where.Token) > 0:
 			f.Level, f.Message = Info, "The query reads every partition in a range of tokens."
@@ -87,7 +87,7 @@ var reversedOrder = Rule{
 		}
 		f := Finding{
 			Level: Warning, Object: tableObject(q.Table), Source: q.at(order[0].Column),
-			Message: fmt.Sprintf("Every query that reads several rows (%d) runs against the clustering order of %s.", len(usage.reversed), cql.QuoteName(order[0].Column.Text)),
+			Message: fmt.Sprintf("The clustering order of %s is reversed by %s, and followed by none.", cql.QuoteName(order[0].Column.Text), count(len(usage.reversed), "query")),
 			Remedy:  "Store the rows with " + orderClause(l.clustering) + ".",
 		}
 		if !p.isView(q.Table) {

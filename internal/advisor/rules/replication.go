@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
 	"github.com/sibyldb/sibyl/internal/schema"
@@ -70,13 +71,13 @@ var missingDatacenter = Rule{
 		}
 		var faults []string
 		if skipped := p.skippedDatacenters(keyspace); len(skipped) > 0 {
-			faults = append(faults, fmt.Sprintf("has no replicas in %s, so LOCAL_* requests there fail", list(skipped)))
+			faults = append(faults, fmt.Sprintf("The keyspace has no replicas in %s, so LOCAL_* requests there fail.", list(skipped)))
 		}
 		if unknown := p.unknownDatacenters(keyspace); len(unknown) > 0 {
-			faults = append(faults, fmt.Sprintf("names %s, which the cluster does not have", list(unknown)))
+			faults = append(faults, fmt.Sprintf("The cluster has no datacenter named %s.", list(unknown)))
 		}
 		if len(faults) > 0 {
-			p.reportReplication(keyspace, Finding{Level: Warning, Message: "The keyspace " + list(faults) + "."}, true)
+			p.reportReplication(keyspace, Finding{Level: Warning, Message: strings.Join(faults, " ")}, true)
 		}
 	},
 }

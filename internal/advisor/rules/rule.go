@@ -49,7 +49,7 @@ func All() []*Rule {
 		&simpleStrategy, &underReplicated, &missingDatacenter, &rfExceedsNodes, &overReplicated, &evenReplication,
 		&largePartition, &tooManyCells, &skewedPartitions, &tombstoneReads, &tooManyTables, &schemaDisagreement,
 		&lowCardinalityPartition, &datePartition, &unboundedPartition, &overBucketed,
-		// QUERIES
+		&unservedQuery, &multiPartitionQuery, &reversedOrder, &collectionOverwrite, &listUpdate,
 		&sasiIndex, &searchIndex, &materializedView, &secondaryIndex, &indexCardinality, &tooManyIndexes, &tooManyViews,
 		&largeValue, &largeCollection, &tooManyColumns, &textForTypedValue, &listColumn, &collectionAsClustering, &nestedUDT,
 		&compactionStrategy, &gcGrace, &readRepairChance, &rowCache, &bloomFilterMisses, &poorCompression, &unusedTable, &unusedIndex,

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/sibyldb/sibyl/internal/advisor/design"
@@ -31,8 +30,21 @@ func Run(subject Subject, settings Settings) *Review {
 		}
 		p.run(rule)
 	}
-	slices.SortStableFunc(p.review.Findings, func(a, b Finding) int { return cmp.Compare(b.Level, a.Level) })
+	p.review.Findings = byLevel(p.review.Findings)
 	return p.review
+}
+
+// byLevel puts the most serious findings first, and otherwise keeps their order.
+func byLevel(findings []Finding) []Finding {
+	sorted := make([]Finding, 0, len(findings))
+	for _, level := range []Level{Error, Warning, Info} {
+		for _, f := range findings {
+			if f.Level == level {
+				sorted = append(sorted, f)
+			}
+		}
+	}
+	return sorted
 }
 
 // gather lists what the rules will visit, and notes which evidence there is.

@@ -29,7 +29,7 @@ var tooManyTables = Rule{
 	Summary: "A cluster has over 200 tables, counting indexes and views, and leaving out those that statistics show to be unused.",
 	Why:     "Each takes about 1 MB and a memtable on every node, so flushes shrink, compaction grows, and repairs and schema changes slow down.",
 	Remedy:  "Merge tables of the same shape, with the tenant or period in the partition key. Drop unused ones, or split the cluster.",
-	Levels:  "warning; error from 500",
+	Levels:  "warning; error from 500; info on Sibyl, whose tables share one store",
 	Needs:   []Input{schemaInput | requestsInput},
 	Thresholds: []Threshold{
 		{"tables", 200, "the most tables before it is a warning"},
@@ -63,7 +63,11 @@ var tooManyTables = Rule{
 			if inUse[fullest] < total {
 				message += fmt.Sprintf(", %s of them in this keyspace", number(inUse[fullest]))
 			}
-			p.report(Finding{Level: Error.when(isError), Object: fullest, Source: p.Design.Where(fullest, "", ""), Message: message + "."})
+			f := Finding{Level: Error.when(isError), Object: fullest, Source: p.Design.Where(fullest, "", ""), Message: message + "."}
+			if p.engine == evidence.Sibyl {
+				f.Level, f.Remedy = Info, "Sibyl keeps all tables in one store, so this matters mostly to drivers, which load the whole schema, and on a move to Cassandra."
+			}
+			p.report(f)
 		}
 	},
 }

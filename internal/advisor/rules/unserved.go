@@ -23,7 +23,7 @@ var unservedQuery = Rule{
 	Levels: "warning; info where it filters within one partition",
 	Needs:  []Input{queriesInput},
 	query: func(p *pass, q *query) {
-		if q.Unserved == nil && !q.filters() {
+		if q.Unserved == nil && !q.filters {
 			return
 		}
 		s := q.parts[0]
@@ -153,7 +153,7 @@ func (p *pass) tableWay(q *query, s shape) way {
 		how = "with a row for each element of " + cql.QuoteName(s.contains.Columns[0].Text)
 	}
 	w := way{
-		name: "A table", statements: table.CreateStatement() + "\n", query: q.rewritten(table, s),
+		name: "A table", statements: createTable(table), query: q.rewritten(table, s),
 		steps:  copySteps(old, table, how) + comment("3. Keep writing to both. "+keyChangeNote+"\n"+s.bucket.reads),
 		reason: "It answers from one partition, at the cost of a second write from the application.",
 	}
@@ -172,27 +172,10 @@ func (p *pass) viewWay(q *query, s shape) way {
 		return w
 	}
 	view := old.Derive(p.freshName(p.keyspaceOf(old), old.Name, s.suffix(old)+"_view"), s.partition, s.clustering, nil)
-	w.statements = fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS\n    SELECT * FROM %s\n    WHERE %s IS NOT NULL\n    PRIMARY KEY (%s)",
-		view, old, strings.Join(quotedNames(key), " IS NOT NULL AND "),
-		strings.Join(append([]string{"(" + strings.Join(quotedNames(s.partition), ", ") + ")"}, quotedNames(s.clustering)...), ", "))
-	if slices.ContainsFunc(view.Clustering, func(c *schema.Column) bool { return c.Descending }) {
-		w.statements += "\n    WITH " + orderClause(view.Clustering)
-	}
-	w.statements += ";\n"
+	w.statements = fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS\n    SELECT * FROM %s\n    WHERE %s IS NOT NULL\n    %s%s",
+		view, old, strings.Join(quotedNames(key), " IS NOT NULL AND "), keyClause(view), with(orderClauses(view.Clustering)))
 	w.query, w.reason = q.rewritten(view, s), "It answers from one partition, and the server keeps it up to date."
 	return w
-}
-
-func orderClause(clustering []*schema.Column) string {
-	orders := quotedNames(clustering)
-	for i, column := range clustering {
-		if column.Descending {
-			orders[i] += " DESC"
-		} else {
-			orders[i] += " ASC"
-		}
-	}
-	return "CLUSTERING ORDER BY (" + strings.Join(orders, ", ") + ")"
 }
 
 func (p *pass) indexWay(s part, statement *syntax.Select) way {

@@ -15,6 +15,9 @@ import (
 type query struct {
 	*design.Query
 	parts []part
+	// indexes has, beside Indexes, those that ALLOW FILTERING would use. filters is set if it needs that even so.
+	indexes []*schema.Index
+	filters bool
 }
 
 // part is a statement on one table.
@@ -101,6 +104,7 @@ func (p *pass) gatherQueries() {
 		for _, statement := range statements {
 			q.parts = append(q.parts, p.partOf(statement))
 		}
+		p.chooseIndexes(q)
 		for _, part := range q.parts {
 			p.noteUsage(q, part)
 		}
@@ -195,7 +199,7 @@ func (u *usage) noteSelect(q *query, s part, statement *syntax.Select) {
 }
 
 func (p *pass) noteIndexes(q *query, s part) {
-	for _, index := range q.Indexes {
+	for _, index := range q.indexes {
 		u, column := p.indexUsage[index], indexedColumn(s.table, index)
 		if u.queries++; !s.gives(s.table.PartitionKey) {
 			u.ringWide++

@@ -104,14 +104,23 @@ func qualified(keyspace, name string) string {
 
 // comment makes text a CQL comment. Every line is marked, so no name or value in it can become a statement.
 func comment(text string) string {
-	var out strings.Builder
-	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		out.WriteString("-- " + line + "\n")
-	}
-	return out.String()
+	return marked("-- ", text)
 }
 
 // commentedOut shows a statement inside a comment, indented to set it apart from the prose.
 func commentedOut(statement string) string {
-	return strings.ReplaceAll("\n"+comment(statement), "\n-- ", "\n--   ")[1:]
+	return marked("--   ", statement)
+}
+
+func marked(mark, text string) string {
+	var out strings.Builder
+	out.Grow(len(text) + (len(mark)+1)*(strings.Count(text, "\n")+1))
+	for line := range strings.SplitSeq(strings.ReplaceAll(text, "\r", "\n"), "\n") {
+		if line != "" {
+			out.WriteString(mark)
+			out.WriteString(line)
+			out.WriteByte('\n')
+		}
+	}
+	return out.String()
 }
