@@ -22,6 +22,8 @@ import (
 	"time"
 
 	"github.com/sibyldb/sibyl/internal/admin"
+	"github.com/sibyldb/sibyl/internal/advisor/evidence"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/coordinator"
 	"github.com/sibyldb/sibyl/internal/mutation"
@@ -95,6 +97,7 @@ func (n *Node) start(ctx context.Context, config Config, bind netip.AddrPort, ad
 		Timestamps: coordinator.NewClock(time.Now),
 		Now:        config.Now,
 		Procedures: admin.Procedures(catalog, n.store, sweeper),
+		Advise:     advise,
 	}
 	if err := admin.Initialize(ctx, engine, n.store, scripts); err != nil {
 		return err
@@ -116,6 +119,15 @@ func (n *Node) start(ctx context.Context, config Config, bind netip.AddrPort, ad
 		n.serveErr = n.server.Serve(listener)
 	})
 	return nil
+}
+
+// advise reviews the object that a schema change made or altered.
+func advise(state *metadata.State, change schema.Change) []string {
+	nodes := make([]evidence.Node, len(state.Cluster.Nodes))
+	for i, node := range state.Cluster.Nodes {
+		nodes[i] = evidence.Node{Datacenter: node.Datacenter, Rack: node.Rack}
+	}
+	return rules.Warnings(state.Catalog, nodes, change)
 }
 
 // Addr returns the address and port on which the node takes CQL clients.

@@ -34,6 +34,8 @@ type Engine struct {
 	Now func() time.Time
 	// Procedures are what CALL can run, by name.
 	Procedures map[string]Procedure
+	// Advise, if not nil, returns warnings for the client that made a schema change.
+	Advise func(*metadata.State, schema.Change) []string
 }
 
 // Statement is a parsed and bound statement. It is immutable.
@@ -179,6 +181,9 @@ func (x *execution) runCommand(s *Statement) error {
 	})
 	if x.result.Warnings = append(x.result.Warnings, change.Warnings...); change.Action != "" {
 		x.result.Kind, x.result.Change = SchemaChange, change
+		if advise := x.engine.Advise; advise != nil {
+			x.result.Warnings = append(x.result.Warnings, advise(x.engine.Metadata.State(), change)...)
+		}
 	}
 	return err
 }
