@@ -1,6 +1,8 @@
 -- The data model of a hotel booking site. Each table answers one query from
 -- one partition, and its comment names that query.
 
+-- One replica suits the single node that this example runs on. Use three in production.
+-- sibyl:ignore under-replicated
 CREATE KEYSPACE IF NOT EXISTS hotel
     WITH replication = {'class': 'NetworkTopologyStrategy', 'datacenter1': 1};
 
@@ -31,7 +33,7 @@ CREATE TABLE IF NOT EXISTS hotel.hotels (
     stars tinyint,
     address frozen<postal_address>,
     check_in_from time,
-    languages set<text>
+    languages frozen<set<text>>
 ) WITH comment = 'Q2. The details of a hotel';
 
 CREATE TABLE IF NOT EXISTS hotel.points_by_hotel (
@@ -127,5 +129,5 @@ CREATE TABLE IF NOT EXISTS hotel.guests (
     guest_id uuid PRIMARY KEY,
     name text,
     email text,
-    addresses map<text, frozen<postal_address>>
+    addresses frozen<map<text, frozen<postal_address>>>
 ) WITH comment = 'Q11. The details of a guest';
