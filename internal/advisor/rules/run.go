@@ -66,7 +66,7 @@ func (p *pass) gather() {
 		topologyInput.when(len(p.Evidence.Nodes) > 0) |
 		queriesInput.when(len(p.Design.Queries) > 0) |
 		batchesInput.when(len(p.Evidence.Batches) > 0) |
-		searchInput.when(len(p.Evidence.SearchIndexes) > 0) |
+		searchInput.when(len(p.Evidence.SearchIndexes)+len(p.Design.SearchIndexes()) > 0) |
 		nodeSchemasInput.when(len(p.NodeDesigns) > 1)
 }
 
