@@ -87,26 +87,33 @@ func (p *pass) replacement(old, table *schema.Table, how, reads string) string {
 	return createTable(table) + copySteps(old, table, how) + comment(last+"\n"+reads)
 }
 
-// retype returns the fix that gives columns the better types of their faults.
-func (p *pass) retype(old *schema.Table, columns []*schema.Column, faults map[*schema.Column]columnFault) string {
+// cure is a better type for a column, with the CREATE TYPE statements that it needs.
+type cure struct {
+	column *schema.Column
+	better *cql.Type
+	types  string
+}
+
+// retype returns the fix that gives columns better types. The cures are in the order of the table's columns.
+func (p *pass) retype(old *schema.Table, cures []cure) string {
+	onlyFreezes := cures[0].better.Equal(cures[0].column.Type)
 	l := layoutOf(old)
+	var names []string
+	var types strings.Builder
 	for _, role := range [][]*schema.Column{l.partition, l.clustering, l.others} {
 		for i, column := range role {
-			if fault, ok := faults[column]; ok {
+			if len(cures) > 0 && cures[0].column == column {
 				changed := *column
-				changed.Type, role[i] = fault.better, &changed
+				changed.Type, role[i] = cures[0].better, &changed
+				types.WriteString(cures[0].types)
+				names, cures = append(names, cql.QuoteName(column.Name)), cures[1:]
 			}
 		}
 	}
-	names := list(quotedNames(columns))
-	if faults[columns[0]].better.Equal(columns[0].Type) {
-		return p.replacement(old, p.derive(old, "frozen", l), "", "A frozen value is written whole: keep "+names+" unfrozen if any write changes only a part.")
+	if onlyFreezes {
+		return p.replacement(old, p.derive(old, "frozen", l), "", "A frozen value is written whole: keep "+list(names)+" unfrozen if any write changes only a part.")
 	}
-	var types strings.Builder
-	for _, column := range columns {
-		types.WriteString(faults[column].types)
-	}
-	return types.String() + p.replacement(old, p.derive(old, "typed", l), "converting "+names, "Keep the old type if any value does not convert exactly.")
+	return types.String() + p.replacement(old, p.derive(old, "typed", l), "converting "+list(names), "Keep the old type if any value does not convert exactly.")
 }
 
 // bucket is a column to add to a partition key.

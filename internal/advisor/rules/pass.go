@@ -180,8 +180,7 @@ type columnFault struct {
 // checkColumns runs a column rule on a table. One new table cures all the columns, so only the first of the most serious findings has a fix.
 func (p *pass) checkColumns(table *schema.Table) {
 	var first int
-	var cured []*schema.Column
-	var faults map[*schema.Column]columnFault
+	var cures []cure
 	for _, column := range table.Columns {
 		fault := p.rule.column(p, table, column)
 		if fault.message == "" {
@@ -192,16 +191,13 @@ func (p *pass) checkColumns(table *schema.Table) {
 			Message: fault.message, Remedy: fault.remedy,
 		})
 		if added && fault.better != nil {
-			if cured == nil {
-				first, faults = len(p.review.Findings)-1, map[*schema.Column]columnFault{}
-			}
-			if fault.level > p.review.Findings[first].Level {
+			if cures == nil || fault.level > p.review.Findings[first].Level {
 				first = len(p.review.Findings) - 1
 			}
-			cured, faults[column] = append(cured, column), fault
+			cures = append(cures, cure{column, fault.better, fault.types})
 		}
 	}
-	if cured != nil {
-		p.review.Findings[first].Fix = strings.TrimSpace(p.retype(table, cured, faults))
+	if cures != nil {
+		p.review.Findings[first].Fix = strings.TrimSpace(p.retype(table, cures))
 	}
 }

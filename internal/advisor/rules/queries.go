@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -176,14 +175,13 @@ func overwrites(q *query, s part) (writes []write) {
 
 // freezeCollections returns the fix that freezes each collection of a table that can be. There must be one.
 func (p *pass) freezeCollections(table *schema.Table) string {
-	faults := map[*schema.Column]columnFault{}
-	columns := slices.DeleteFunc(slices.Clone(table.Columns), func(column *schema.Column) bool {
-		return !column.Type.IsCollection() || column.Type.Frozen || p.frozen(table, column) == nil
-	})
-	for _, column := range columns {
-		faults[column] = columnFault{better: column.Type.Freeze()}
+	var cures []cure
+	for _, column := range table.Columns {
+		if frozen := p.frozen(table, column); frozen != nil && column.Type.IsCollection() && !column.Type.Frozen {
+			cures = append(cures, cure{column: column, better: frozen})
+		}
 	}
-	return p.retype(table, columns, faults)
+	return p.retype(table, cures)
 }
 
 var listUpdate = Rule{

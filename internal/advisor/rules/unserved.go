@@ -112,21 +112,20 @@ func (p *pass) serve(q *query, statement *syntax.Select) (remedy, fix string) {
 	if best.statements == "" {
 		return "No key can serve all its restrictions together. Key a table by the most selective, and apply the rest in the application or a search engine.", ""
 	}
-	fix = best.statements + best.steps
+	parts := []string{best.statements, best.steps}
 	if best.query != "" {
-		fix += comment("The query becomes:") + commentedOut(best.query)
+		parts = append(parts, comment("The query becomes:"), commentedOut(best.query))
 	}
 	for _, other := range ways[1:] {
-		switch {
-		case other.statements == "":
-			fix += comment(other.name + " cannot serve it.")
-		case p.engine == evidence.Sibyl:
-			fix += comment(other.name+" would serve it on Cassandra, but Sibyl does not support one:") + commentedOut(other.statements)
-		default:
-			fix += comment(other.name+" would serve it too:") + commentedOut(other.statements)
+		verdict := " would serve it too:"
+		if other.statements == "" {
+			verdict = " cannot serve it."
+		} else if p.engine == evidence.Sibyl {
+			verdict = " would serve it on Cassandra, but Sibyl does not support one:"
 		}
+		parts = append(parts, comment(other.name+verdict), commentedOut(other.statements))
 	}
-	return "Recommended: " + strings.ToLower(best.name) + ". " + best.reason, fix
+	return "Recommended: " + strings.ToLower(best.name) + ". " + best.reason, strings.Join(parts, "")
 }
 
 // servingView returns a view of a query's table that has all its rows, and serves the query as it stands.
@@ -171,7 +170,7 @@ func (p *pass) viewWay(q *query, s shape) way {
 		old.HasStatic || old.IsCounter || old.Options.GCGraceSeconds == 0 || p.isView(old) {
 		return w
 	}
-	view := old.Derive(p.freshName(p.keyspaceOf(old), old.Name, s.suffix(old)+"_view"), s.partition, s.clustering, nil)
+	view := p.derive(old, s.suffix(old)+"_view", layout{partition: s.partition, clustering: s.clustering})
 	w.statements = fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS\n    SELECT * FROM %s\n    WHERE %s IS NOT NULL\n    %s%s",
 		view, old, strings.Join(quotedNames(key), " IS NOT NULL AND "), keyClause(view), with(orderClauses(view.Clustering)))
 	w.query, w.reason = q.rewritten(view, s), "It answers from one partition, and the server keeps it up to date."
