@@ -20,6 +20,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/advisor/input"
 	"github.com/sibyldb/sibyl/internal/advisor/live"
 	"github.com/sibyldb/sibyl/internal/advisor/rules"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/script"
 )
 
@@ -89,8 +90,36 @@ func Review(ctx context.Context, request Request, settings rules.Settings) (*Res
 		hideValues(result.Design)
 	}
 	result.buildNodeDesigns(inputs.NodeSchemas)
+	result.noteUnresolved()
 	result.Review = rules.Run(result.Subject, settings)
-	return result, nil
+	return result, result.checkEstimates()
+}
+
+// checkEstimates refuses a row count that named no table, which the rules pass over.
+func (r *Result) checkEstimates() error {
+	if len(r.Estimates) == len(r.settings.Rows) {
+		return nil
+	}
+	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(r.settings.Rows)), func(name string) bool {
+		return slices.ContainsFunc(r.Estimates, func(e rules.Estimate) bool { return strings.EqualFold(e.Table, name) })
+	})
+	return fmt.Errorf("a row count is given for a table that the schema lacks; check %s", strings.Join(unknown, ", "))
+}
+
+// noteUnresolved adds a problem for each file with statements that could not be checked.
+func (r *Result) noteUnresolved() {
+	counts := map[*script.File]int{}
+	for _, statement := range r.Design.Unresolved {
+		counts[statement.File]++
+	}
+	for _, statement := range r.Design.Unresolved {
+		if file := statement.File; counts[file] > 0 {
+			line, _ := syntax.Position(file.Text, statement.Start)
+			r.Problems = append(r.Problems, fmt.Sprintf("%s:%d: %s is defined outside the input; statements left unchecked in this file: %d",
+				file.Name, line, statement.Object, counts[file]))
+			delete(counts, file)
+		}
+	}
 }
 
 func read(ctx context.Context, request Request) (*input.Inputs, error) {
@@ -107,6 +136,10 @@ func read(ctx context.Context, request Request) (*input.Inputs, error) {
 		setURL(&config, name)
 		if err := live.Read(ctx, config, inputs); err != nil {
 			return nil, err
+		}
+		// The nodes go by their addresses, so only this makes the name that was dialled known to redaction.
+		if address, err := url.Parse(config.URL); err == nil {
+			inputs.Evidence.Hosts = append(inputs.Evidence.Hosts, address.Hostname())
 		}
 	}
 	if len(paths) == 0 {

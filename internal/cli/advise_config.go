@@ -41,7 +41,7 @@ func readRuleSettings(path string, settings *rules.Settings, flags *pflag.FlagSe
 	}
 	var file map[string]yaml.Node
 	if err := yaml.Unmarshal(data, &file); err != nil {
-		return err
+		return fmt.Errorf("expected YAML lines such as disable: [blob-column]: %w", err)
 	}
 	err = eachSetting(file, "", func(key string, items []string) error { return setRuleSetting(settings, flags, key, items) })
 	return cmp.Or(err, settings.Check())

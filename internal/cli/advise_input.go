@@ -65,6 +65,9 @@ func (r *reviewFlags) attach(command *cobra.Command, run func(*cobra.Command, []
 		if _, hasStatus := errors.AsType[exitError](err); err == nil || hasStatus {
 			return err
 		}
+		if _, isTerminal := terminalWidth(command.ErrOrStderr()); isTerminal {
+			progressBar{command.ErrOrStderr()}.clear()
+		}
 		return r.trouble(err, args)
 	}
 }

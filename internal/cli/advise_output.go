@@ -89,7 +89,7 @@ func (p progressBar) show(done, total int) {
 		return
 	}
 	filled := cells * done / total
-	fmt.Fprintf(p.terminal, "\rSampling [%s%s] %d/%d\x1b[K", strings.Repeat("#", filled), strings.Repeat(".", cells-filled), done, total)
+	fmt.Fprintf(p.terminal, "\rSampling [%s%s] %d%%\x1b[K", strings.Repeat("#", filled), strings.Repeat(".", cells-filled), 100*done/total)
 }
 
 func (p progressBar) clear() { fmt.Fprint(p.terminal, "\r\x1b[K") }

@@ -228,6 +228,24 @@ UN  10.9.8.5  10 GiB   16      ?     00000000-0000-4000-8000-000000000003  r1
 	}
 }
 
+func TestHTMLPlotsSizesAgainstTheirLimits(t *testing.T) {
+	t.Chdir(t.TempDir())
+	saveFile(t, "limit.yaml", "thresholds: {large-partition.megabytes: 16}")
+	saveFile(t, "histograms.txt", `shop/visits histograms
+Percentile  SSTables  Write Latency  Read Latency  Partition Size  Cell Count
+50%         1.00      20.00          30.00         1024            10
+99%         1.00      20.00          30.00         1048576         100
+Max         1.00      20.00          30.00         536870912       1000
+`)
+	page, stderr, _ := runLine("advise histograms.txt --config limit.yaml --format html")
+	// The scale ends at 2^30, so 1 KB and 1 MB lie at a third and two thirds.
+	for _, want := range []string{`class="band" x1="33.3%" x2="66.7%"`, ">512 MB<", "limit, 16 MB", "limit, 100k"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %s %s", want, stderr)
+		}
+	}
+}
+
 func TestLiveReviewShowsNoPassword(t *testing.T) {
 	t.Chdir(t.TempDir())
 	saveFile(t, "init.cql", "CREATE KEYSPACE shop WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1};"+listTable)
@@ -236,10 +254,11 @@ func TestLiveReviewShowsNoPassword(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer node.Close()
+	saveFile(t, "query.cql", "SELECT * FROM shop.carts WHERE owner = ?;")
 	for _, command := range []string{"advise --format html", "advise --format sarif --redact"} {
-		stdout, stderr, status := runLine(fmt.Sprintf("%s cql://me:hunter@2@%s", command, node.Addr()))
+		stdout, stderr, status := runLine(fmt.Sprintf("%s query.cql cql://me:hunter@2@%s", command, node.Addr()))
 		output := stdout + stderr
-		if status != 0 || !strings.Contains(stdout, "shop.carts.items") || strings.Contains(output, "hunter") ||
+		if status != 0 || !strings.Contains(stdout, "carts_by_owner") || strings.Contains(output, "hunter") ||
 			strings.Contains(output, "127.0.0.1") == strings.Contains(command, "--redact") {
 			t.Errorf("%s: status %d, %s", command, status, output)
 		}

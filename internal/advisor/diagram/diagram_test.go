@@ -20,16 +20,14 @@ type element struct {
 	Transform string    `xml:"transform,attr"`
 	X         int       `xml:"x,attr"`
 	Y         int       `xml:"y,attr"`
-	Width     string    `xml:"width,attr"`
-	Height    string    `xml:"height,attr"`
+	Width     int       `xml:"width,attr"`
+	Height    int       `xml:"height,attr"`
 	Text      string    `xml:",chardata"`
 	Children  []element `xml:",any"`
 }
 
 func (e element) bounds() image.Rectangle {
-	var width, height int
-	fmt.Sscan(e.Width+" "+e.Height, &width, &height)
-	return image.Rect(e.X, e.Y, e.X+width, e.Y+height)
+	return image.Rect(e.X, e.Y, e.X+e.Width, e.Y+e.Height)
 }
 
 // box is a card or query as it was drawn.
@@ -51,7 +49,9 @@ func drawn(t *testing.T, cql string) (boxes []box) {
 	}
 	for _, figure := range sheet.Children {
 		var origin image.Point
-		fmt.Sscanf(figure.Transform, "translate(%d %d)", &origin.X, &origin.Y)
+		if _, err := fmt.Sscanf(figure.Transform, "translate(%d %d)", &origin.X, &origin.Y); err != nil {
+			continue // Headings and the legend are not figures.
+		}
 		for _, group := range figure.Children {
 			if group.XMLName.Local != "g" {
 				continue

@@ -54,8 +54,8 @@ func (d *Diagram) SVG() string {
 <title>Chebotko diagram</title>
 <style>
 %s</style>
-<rect class="paper" width="100%%" height="100%%"/>
-%s
+<rect class="paper" width="%[1]d" height="%[2]d"/>
+%[4]s
 </svg>
 `, width, p.y+margin, Style, p.String())
 }

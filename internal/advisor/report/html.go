@@ -50,9 +50,9 @@ type pageGroup struct {
 }
 
 type pageFinding struct {
-	Object, Place, Fix string
-	Message, Remedy    template.HTML
-	Excerpt            *excerpt
+	Object, Place, ShortPlace, Fix string
+	Message, Remedy                template.HTML
+	Excerpt                        *excerpt
 }
 
 // HTML writes the review as one page that needs no script and no other file. Version is Sibyl's.
@@ -109,6 +109,7 @@ func newPageFinding(f rules.Finding) pageFinding {
 		Object: printable.Line(f.Object), Place: printable.Line(place(f.File, f.Line)),
 		Message: prose(f.Message), Remedy: prose(f.Remedy), Fix: printable.Lines(f.Fix),
 	}
+	finding.ShortPlace = printable.Line(shortPlace(f))
 	if f.Source.File != nil {
 		finding.Excerpt = new(excerptOf(f.Source, excerptWidth))
 	}

@@ -170,4 +170,9 @@ func place(file string, line int) string {
 	return file + ":" + strconv.Itoa(line)
 }
 
+// shortPlace is a finding's place without its folders.
+func shortPlace(f rules.Finding) string {
+	return place(f.File[strings.LastIndexAny(f.File, `/\`)+1:], f.Line)
+}
+
 func statement(source design.Source) string { return source.File.Text[source.Start:source.End] }

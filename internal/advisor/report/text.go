@@ -35,6 +35,7 @@ const (
 	// A fix of more than maxFixLines shows only keptColumns of each table.
 	maxFixLines, keptColumns = 24, 6
 	maxRoutes                = 20
+	maxUnchecked             = 8
 	maxProblems              = 10
 )
 
@@ -91,8 +92,7 @@ func (t *textWriter) paint(s style, text string) string {
 }
 
 func (t *textWriter) line(painted ...string) {
-	t.out.WriteString(strings.TrimRight(strings.Join(painted, ""), " "))
-	t.out.WriteByte('\n')
+	fmt.Fprintln(t.out, strings.TrimRight(strings.Join(painted, ""), " "))
 	t.lines++
 }
 
@@ -187,7 +187,12 @@ func (t *textWriter) gaps(gaps []gap) {
 		width = max(width, len(gap.Command))
 	}
 	for _, gap := range gaps {
-		t.paragraph("  "+padded(gap.Command, width)+"  ", plain, strings.Join(gap.Rules, ", "))
+		shown := t.shown(len(gap.Rules), maxUnchecked)
+		list := strings.Join(gap.Rules[:shown], ", ")
+		if shown < len(gap.Rules) {
+			list += fmt.Sprintf(" and %d more", len(gap.Rules)-shown)
+		}
+		t.paragraph("  "+padded(gap.Command, width)+"  ", plain, list)
 	}
 }
 
@@ -200,6 +205,9 @@ func (t *textWriter) totals(result *advisor.Result) {
 	}
 	if result.Silenced > 0 {
 		total += "; " + humanize.Comma(int64(result.Silenced)) + " silenced"
+	}
+	if len(result.Problems) > 0 {
+		total += "; part of the input could not be used"
 	}
 	var hint string
 	if t.shortened {

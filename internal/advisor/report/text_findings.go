@@ -98,7 +98,7 @@ func (t *textWriter) repeats(first rules.Finding, rest []rules.Finding) {
 			named = append(named, f)
 			continue
 		}
-		t.paragraph(label, plain, nameOf(f)+": "+f.Message)
+		t.paragraph(label, plain, strings.TrimSpace(f.Object+" "+shortPlace(f))+": "+f.Message)
 		label, room = strings.Repeat(" ", len(label)), room-1
 	}
 	t.names(label, named)
