@@ -49,6 +49,12 @@ var secondaryIndex = Rule{
 	},
 }
 
+// canIndex reports whether Cassandra would make a new index on a column, which must also have a plain name.
+func canIndex(table *schema.Table, column *schema.Column) bool {
+	isWholeKey := column.Kind == schema.PartitionKey && len(table.PartitionKey) == 1
+	return !isWholeKey && !column.Type.HasDuration() && strings.Map(wordCharacter, column.Name) == column.Name
+}
+
 // createIndex returns the statement that makes an index, in a form that every engine with that kind of index takes.
 func createIndex(name string, table *schema.Table, target schema.IndexTarget, sai bool) string {
 	column := cql.QuoteName(target.Column)
@@ -64,7 +70,7 @@ func createIndex(name string, table *schema.Table, target schema.IndexTarget, sa
 // toSAI returns the fix that puts a storage-attached index in the place of another, or nothing if the engine has none.
 func (p *pass) toSAI(table *schema.Table, index *schema.Index) string {
 	column := indexedColumn(table, index)
-	if !p.hasSAI() || column == nil || column.Kind == schema.PartitionKey && len(table.PartitionKey) == 1 {
+	if !p.hasSAI() || column == nil || !canIndex(table, column) {
 		return ""
 	}
 	drop := "DROP INDEX " + qualified(table.Keyspace, index.Name) + ";"
@@ -184,7 +190,7 @@ var materializedView = Rule{
 		p.report(Finding{
 			Level: Warning, Object: tableObject(view), Source: p.atTable(view),
 			Message: fmt.Sprintf("This view of %s makes each write read first, and can diverge from it unnoticed.", cql.QuoteName(definition.Base)),
-			Fix: createTable(table) + copySteps(keyspace.Table(definition.Base), table, "taking the rows where "+definition.Where) +
+			Fix: createTable(table) + copySteps(keyspace.Table(definition.Base), table, "taking the rows where "+strings.ReplaceAll(definition.Where, "\n", " ")) +
 				comment("3. Compare the two, move the reads, and only then drop the view.\n"+keyChangeNote),
 		})
 	},

@@ -66,6 +66,9 @@ func (p *pass) derive(old *schema.Table, suffix string, l layout) *schema.Table 
 	return old.Derive(p.freshName(p.keyspaceOf(old), old.Name, suffix), l.partition, l.clustering, l.others)
 }
 
+// isWritable reports whether CQL can create a table. It cannot name the column that stands for Thrift's super columns.
+func isWritable(table *schema.Table) bool { return table.Column("") == nil }
+
 // copySteps says how to fill a new table. How says what happens to the rows on the way, and may be empty.
 func copySteps(old, table *schema.Table, how string) string {
 	if how != "" {
@@ -80,6 +83,9 @@ func copySteps(old, table *schema.Table, how string) string {
 
 // replacement returns the fix that puts a new table in the place of an old one. Reads says how queries change, and may be empty.
 func (p *pass) replacement(old, table *schema.Table, how, reads string) string {
+	if !isWritable(table) {
+		return ""
+	}
 	last := "3. Compare the two, move the reads, and only then drop the old table."
 	if len(p.indexesOn(old))+len(p.keyspaceOf(old).ViewsOn(old.Name)) > 0 {
 		last = "3. Compare the two, make the indexes and views again, move the reads, and only then drop the old table."

@@ -97,7 +97,7 @@ func (p *pass) serve(q *query, statement *syntax.Select) (remedy, fix string) {
 	}
 	shape, isKeyed := shapeOf(s, statement)
 	table, view, index := way{name: "A table"}, way{name: "A materialized view"}, p.indexWay(s, statement)
-	if isKeyed {
+	if isKeyed && isWritable(s.table) {
 		table, view = p.tableWay(q, shape), p.viewWay(q, shape)
 	}
 	ways := []way{table, view, index}
@@ -211,7 +211,7 @@ func (p *pass) indexWay(s part, statement *syntax.Select) way {
 // indexTarget returns what an index must cover to serve a relation, if one can.
 func indexTarget(table *schema.Table, r syntax.Relation, sai bool) (target schema.IndexTarget, ok bool) {
 	column := table.Column(r.Columns[0].Text)
-	if column == nil || r.Form == syntax.OnTuple || column.Type.HasDuration() || column.Kind == schema.PartitionKey && len(table.PartitionKey) == 1 {
+	if column == nil || r.Form == syntax.OnTuple || !canIndex(table, column) {
 		return target, false
 	}
 	t := column.Type
