@@ -5,8 +5,11 @@ import (
 	"time"
 
 	"github.com/sibyldb/sibyl/internal/admin"
+	"github.com/sibyldb/sibyl/internal/advisor/evidence"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
 	"github.com/sibyldb/sibyl/internal/cluster"
 	"github.com/sibyldb/sibyl/internal/cluster/hints"
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/cluster/repair"
 	"github.com/sibyldb/sibyl/internal/cluster/replica"
 	"github.com/sibyldb/sibyl/internal/cluster/topology"
@@ -87,13 +90,22 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 		},
 	})
 	engine := &query.Engine{
-		Cluster: c, Coordinator: coordinating, Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(),
+		Cluster: c, Coordinator: coordinating, Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(), Advise: advise,
 		Node: &system.Node{ID: c.ID, Listen: at.listen, Members: c.Gossip.View, Started: parts.Started},
 	}
 	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare})
 	n.server.FollowCluster(c)
 	engine.Node.Prepared = n.server.Prepared
 	return engine, parts
+}
+
+// advise reviews the object that a schema change made or altered.
+func advise(state *metadata.State, change schema.Change) []string {
+	nodes := make([]evidence.Node, len(state.Nodes))
+	for i, node := range state.Nodes {
+		nodes[i] = evidence.Node{Datacenter: node.Datacenter, Rack: node.Rack}
+	}
+	return rules.Warnings(state.Catalog, nodes, change)
 }
 
 func (n *Node) watchRemoval(ctx context.Context) {

@@ -40,7 +40,10 @@ func checkOutput(output string, inputs []string, stdin io.Reader) error {
 	}
 	for _, input := range inputs {
 		// An input that cannot be walked is reported when it is read.
-		root, _ := filepath.EvalSymlinks(input)
+		root, err := filepath.EvalSymlinks(input)
+		if input == "" || err != nil {
+			continue
+		}
 		_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
 			info, err := os.Stat(path)
 			found = found || err == nil && os.SameFile(info, target) && (path == root || !isReportName(output))
@@ -86,7 +89,7 @@ func (p progressBar) show(done, total int) {
 		return
 	}
 	filled := cells * done / total
-	fmt.Fprintf(p.terminal, "\rSampling [%s%s] %d/%d\x1b[K", strings.Repeat("#", filled), strings.Repeat(".", cells-filled), done, total)
+	fmt.Fprintf(p.terminal, "\rSampling [%s%s] %d%%\x1b[K", strings.Repeat("#", filled), strings.Repeat(".", cells-filled), 100*done/total)
 }
 
 func (p progressBar) clear() { fmt.Fprint(p.terminal, "\r\x1b[K") }

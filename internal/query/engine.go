@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sibyldb/sibyl/internal/cluster"
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/coordinator"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -29,6 +30,8 @@ type Engine struct {
 	Now func() time.Time
 	// Procedures are what CALL can run, by name.
 	Procedures map[string]Procedure
+	// Advise returns warnings for the client that made a schema change.
+	Advise func(*metadata.State, schema.Change) []string
 }
 
 // Statement is a parsed and bound statement. It is immutable.

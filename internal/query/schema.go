@@ -33,6 +33,7 @@ func (x *execution) changeSchema(s *Statement) error {
 	x.spread(change)
 	if x.result.Warnings = append(x.result.Warnings, change.Warnings...); change.Action != "" {
 		x.result.Kind, x.result.Change = SchemaChange, change
+		x.result.Warnings = append(x.result.Warnings, x.engine.Advise(x.engine.Cluster.Log.State(), change)...)
 	}
 	return nil
 }

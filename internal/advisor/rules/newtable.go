@@ -43,7 +43,7 @@ func wordCharacter(r rune) rune {
 // newColumn returns a column whose name a table does not have.
 func newColumn(table *schema.Table, name string, t *cql.Type) *schema.Column {
 	for table.Column(name) != nil {
-		name += "_"
+		name += "_key"
 	}
 	return &schema.Column{Name: name, Type: t, Kind: schema.Regular}
 }
@@ -61,58 +61,65 @@ func valueColumns(table *schema.Table) []*schema.Column {
 	return table.Columns[len(table.PartitionKey)+len(table.Clustering):]
 }
 
-// derive returns a new table with the options of an old one, apart from those that only some engines take.
+// derive returns a new table, named after an old one.
 func (p *pass) derive(old *schema.Table, suffix string, l layout) *schema.Table {
-	table := old.Derive(p.freshName(p.keyspaceOf(old), old.Name, suffix), l.partition, l.clustering, l.others)
-	table.Options.Comment = ""
-	if !slices.Contains([]string{sizeTiered, leveled, timeWindow, unified}, compactionOf(old)) {
-		table.Options.Compaction = map[string]string{"class": sizeTiered}
-	}
-	return table
+	return old.Derive(p.freshName(p.keyspaceOf(old), old.Name, suffix), l.partition, l.clustering, l.others)
 }
+
+// isWritable reports whether CQL can create a table. It cannot name the column that stands for Thrift's super columns.
+func isWritable(table *schema.Table) bool { return table.Column("") == nil }
 
 // copySteps says how to fill a new table. How says what happens to the rows on the way, and may be empty.
 func copySteps(old, table *schema.Table, how string) string {
 	if how != "" {
 		how = ", " + how
 	}
+	first, manner := "-- 1. Give it any other options of the old table, and have the application write to both.\n", "keeping write times and TTLs"
 	if old.IsCounter {
-		return comment(fmt.Sprintf("1. Pause the writes, since a counter cannot be copied while it changes.\n"+
-			"2. Copy %s into %s (dsbulk unload, then load, exactly once)%s.", old, table, how))
+		first, manner = "-- 1. Pause the writes, since a counter cannot be copied while it changes.\n", "exactly once"
 	}
-	return comment(fmt.Sprintf("1. Have the application write to both tables.\n"+
-		"2. Copy %s into %s, keeping write times and TTLs (dsbulk unload, then load)%s.", old, table, how))
+	return first + comment("2. Copy "+old.String()+" into "+table.String()+", "+manner+" (dsbulk unload, then load)"+how+".")
 }
 
 // replacement returns the fix that puts a new table in the place of an old one. Reads says how queries change, and may be empty.
 func (p *pass) replacement(old, table *schema.Table, how, reads string) string {
+	if !isWritable(table) {
+		return ""
+	}
 	last := "3. Compare the two, move the reads, and only then drop the old table."
 	if len(p.indexesOn(old))+len(p.keyspaceOf(old).ViewsOn(old.Name)) > 0 {
 		last = "3. Compare the two, make the indexes and views again, move the reads, and only then drop the old table."
 	}
-	return table.CreateStatement() + "\n" + copySteps(old, table, how) + comment(last+"\n"+reads)
+	return createTable(table) + copySteps(old, table, how) + comment(last+"\n"+reads)
 }
 
-// retype returns the fix that gives columns the better types of their faults.
-func (p *pass) retype(old *schema.Table, columns []*schema.Column, faults map[*schema.Column]columnFault) string {
+// cure is a better type for a column, with the CREATE TYPE statements that it needs.
+type cure struct {
+	column *schema.Column
+	better *cql.Type
+	types  string
+}
+
+// retype returns the fix that gives columns better types. The cures are in the order of the table's columns.
+func (p *pass) retype(old *schema.Table, cures []cure) string {
+	onlyFreezes := cures[0].better.Equal(cures[0].column.Type)
 	l := layoutOf(old)
+	var names []string
+	var types strings.Builder
 	for _, role := range [][]*schema.Column{l.partition, l.clustering, l.others} {
 		for i, column := range role {
-			if fault, ok := faults[column]; ok {
+			if len(cures) > 0 && cures[0].column == column {
 				changed := *column
-				changed.Type, role[i] = fault.better, &changed
+				changed.Type, role[i] = cures[0].better, &changed
+				types.WriteString(cures[0].types)
+				names, cures = append(names, cql.QuoteName(column.Name)), cures[1:]
 			}
 		}
 	}
-	names := list(quotedNames(columns))
-	if faults[columns[0]].better.Equal(columns[0].Type) {
-		return p.replacement(old, p.derive(old, "frozen", l), "", "A frozen value is written whole: keep "+names+" unfrozen if any write changes only a part.")
+	if onlyFreezes {
+		return p.replacement(old, p.derive(old, "frozen", l), "", "A frozen value is written whole: keep "+list(names)+" unfrozen if any write changes only a part.")
 	}
-	var types strings.Builder
-	for _, column := range columns {
-		types.WriteString(faults[column].types)
-	}
-	return types.String() + p.replacement(old, p.derive(old, "typed", l), "converting "+names, "Keep the old type if any value does not convert exactly.")
+	return types.String() + p.replacement(old, p.derive(old, "typed", l), "converting "+list(names), "Keep the old type if any value does not convert exactly.")
 }
 
 // bucket is a column to add to a partition key.
@@ -215,6 +222,6 @@ func elementLayout(table *schema.Table, collection *schema.Column) (l layout, ho
 // extraction returns the fix that moves one column into a table of its own.
 func (p *pass) extraction(old *schema.Table, column *schema.Column, l layout, how string) string {
 	table := p.derive(old, column.Name, l)
-	return table.CreateStatement() + "\n" + copySteps(old, table, how) +
+	return createTable(table) + copySteps(old, table, how) +
 		comment("3. Compare the two, move the reads, and only then drop the column "+cql.QuoteName(column.Name)+".")
 }

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -22,14 +21,14 @@ var multiPartitionQuery = Rule{
 		{"batch_partitions", 10, "the most partitions in a batch"},
 	},
 	query: func(p *pass, q *query) {
-		if q.Plan == nil || len(q.Indexes) > 0 || q.filters() {
+		if q.Plan == nil || len(q.indexes) > 0 || q.filters {
 			return
 		}
 		f := Finding{Level: Warning, Object: tableObject(q.Table), Source: q.atWhere(q.parts[0])}
 		switch n, _ := q.partitions(); {
 		case q.Plan.Batch != nil:
 			if p.exceeds(n, "batch_partitions") {
-				f.Source, f.Message = q.at(q.Statement), fmt.Sprintf("The batch writes to %s through one coordinator.", q.route().Partitions+" partitions")
+				f.Source, f.Message = q.at(q.Statement), fmt.Sprintf("The batch writes to %s partitions through one coordinator.", q.route().Partitions)
 			}
 		case n == everyPartition && len(q.Plan.Select.Where.Token) > 0:
 			f.Level, f.Message = Info, "The query reads every partition in a range of tokens."
@@ -87,7 +86,7 @@ var reversedOrder = Rule{
 		}
 		f := Finding{
 			Level: Warning, Object: tableObject(q.Table), Source: q.at(order[0].Column),
-			Message: fmt.Sprintf("Every query that reads several rows (%d) runs against the clustering order of %s.", len(usage.reversed), cql.QuoteName(order[0].Column.Text)),
+			Message: fmt.Sprintf("The clustering order of %s is reversed by %s, and followed by none.", cql.QuoteName(order[0].Column.Text), count(len(usage.reversed), "query")),
 			Remedy:  "Store the rows with " + orderClause(l.clustering) + ".",
 		}
 		if !p.isView(q.Table) {
@@ -176,14 +175,13 @@ func overwrites(q *query, s part) (writes []write) {
 
 // freezeCollections returns the fix that freezes each collection of a table that can be. There must be one.
 func (p *pass) freezeCollections(table *schema.Table) string {
-	faults := map[*schema.Column]columnFault{}
-	columns := slices.DeleteFunc(slices.Clone(table.Columns), func(column *schema.Column) bool {
-		return !column.Type.IsCollection() || column.Type.Frozen || p.frozen(table, column) == nil
-	})
-	for _, column := range columns {
-		faults[column] = columnFault{better: column.Type.Freeze()}
+	var cures []cure
+	for _, column := range table.Columns {
+		if frozen := p.frozen(table, column); frozen != nil && column.Type.IsCollection() && !column.Type.Frozen {
+			cures = append(cures, cure{column: column, better: frozen})
+		}
 	}
-	return p.retype(table, columns, faults)
+	return p.retype(table, cures)
 }
 
 var listUpdate = Rule{

@@ -23,7 +23,7 @@ var unservedQuery = Rule{
 	Levels: "warning; info where it filters within one partition",
 	Needs:  []Input{queriesInput},
 	query: func(p *pass, q *query) {
-		if q.Unserved == nil && !q.filters() {
+		if q.Unserved == nil && !q.filters {
 			return
 		}
 		s := q.parts[0]
@@ -97,7 +97,7 @@ func (p *pass) serve(q *query, statement *syntax.Select) (remedy, fix string) {
 	}
 	shape, isKeyed := shapeOf(s, statement)
 	table, view, index := way{name: "A table"}, way{name: "A materialized view"}, p.indexWay(s, statement)
-	if isKeyed {
+	if isKeyed && isWritable(s.table) {
 		table, view = p.tableWay(q, shape), p.viewWay(q, shape)
 	}
 	ways := []way{table, view, index}
@@ -112,21 +112,20 @@ func (p *pass) serve(q *query, statement *syntax.Select) (remedy, fix string) {
 	if best.statements == "" {
 		return "No key can serve all its restrictions together. Key a table by the most selective, and apply the rest in the application or a search engine.", ""
 	}
-	fix = best.statements + best.steps
+	parts := []string{best.statements, best.steps}
 	if best.query != "" {
-		fix += comment("The query becomes:") + commentedOut(best.query)
+		parts = append(parts, comment("The query becomes:"), commentedOut(best.query))
 	}
 	for _, other := range ways[1:] {
-		switch {
-		case other.statements == "":
-			fix += comment(other.name + " cannot serve it.")
-		case p.engine == evidence.Sibyl:
-			fix += comment(other.name+" would serve it on Cassandra, but Sibyl does not support one:") + commentedOut(other.statements)
-		default:
-			fix += comment(other.name+" would serve it too:") + commentedOut(other.statements)
+		verdict := " would serve it too:"
+		if other.statements == "" {
+			verdict = " cannot serve it."
+		} else if p.engine == evidence.Sibyl {
+			verdict = " would serve it on Cassandra, but Sibyl does not support one:"
 		}
+		parts = append(parts, comment(other.name+verdict), commentedOut(other.statements))
 	}
-	return "Recommended: " + strings.ToLower(best.name) + ". " + best.reason, fix
+	return "Recommended: " + strings.ToLower(best.name) + ". " + best.reason, strings.Join(parts, "")
 }
 
 // servingView returns a view of a query's table that has all its rows, and serves the query as it stands.
@@ -153,7 +152,7 @@ func (p *pass) tableWay(q *query, s shape) way {
 		how = "with a row for each element of " + cql.QuoteName(s.contains.Columns[0].Text)
 	}
 	w := way{
-		name: "A table", statements: table.CreateStatement() + "\n", query: q.rewritten(table, s),
+		name: "A table", statements: createTable(table), query: q.rewritten(table, s),
 		steps:  copySteps(old, table, how) + comment("3. Keep writing to both. "+keyChangeNote+"\n"+s.bucket.reads),
 		reason: "It answers from one partition, at the cost of a second write from the application.",
 	}
@@ -171,28 +170,11 @@ func (p *pass) viewWay(q *query, s shape) way {
 		old.HasStatic || old.IsCounter || old.Options.GCGraceSeconds == 0 || p.isView(old) {
 		return w
 	}
-	view := old.Derive(p.freshName(p.keyspaceOf(old), old.Name, s.suffix(old)+"_view"), s.partition, s.clustering, nil)
-	w.statements = fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS\n    SELECT * FROM %s\n    WHERE %s IS NOT NULL\n    PRIMARY KEY (%s)",
-		view, old, strings.Join(quotedNames(key), " IS NOT NULL AND "),
-		strings.Join(append([]string{"(" + strings.Join(quotedNames(s.partition), ", ") + ")"}, quotedNames(s.clustering)...), ", "))
-	if slices.ContainsFunc(view.Clustering, func(c *schema.Column) bool { return c.Descending }) {
-		w.statements += "\n    WITH " + orderClause(view.Clustering)
-	}
-	w.statements += ";\n"
+	view := p.derive(old, s.suffix(old)+"_view", layout{partition: s.partition, clustering: s.clustering})
+	w.statements = fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS\n    SELECT * FROM %s\n    WHERE %s IS NOT NULL\n    %s%s",
+		view, old, strings.Join(quotedNames(key), " IS NOT NULL AND "), keyClause(view), with(orderClauses(view.Clustering)))
 	w.query, w.reason = q.rewritten(view, s), "It answers from one partition, and the server keeps it up to date."
 	return w
-}
-
-func orderClause(clustering []*schema.Column) string {
-	orders := quotedNames(clustering)
-	for i, column := range clustering {
-		if column.Descending {
-			orders[i] += " DESC"
-		} else {
-			orders[i] += " ASC"
-		}
-	}
-	return "CLUSTERING ORDER BY (" + strings.Join(orders, ", ") + ")"
 }
 
 func (p *pass) indexWay(s part, statement *syntax.Select) way {
@@ -229,7 +211,7 @@ func (p *pass) indexWay(s part, statement *syntax.Select) way {
 // indexTarget returns what an index must cover to serve a relation, if one can.
 func indexTarget(table *schema.Table, r syntax.Relation, sai bool) (target schema.IndexTarget, ok bool) {
 	column := table.Column(r.Columns[0].Text)
-	if column == nil || r.Form == syntax.OnTuple || column.Type.HasDuration() || column.Kind == schema.PartitionKey && len(table.PartitionKey) == 1 {
+	if column == nil || r.Form == syntax.OnTuple || !canIndex(table, column) {
 		return target, false
 	}
 	t := column.Type
