@@ -50,8 +50,9 @@ type proposer struct {
 	storage mutation.StorageID
 	// ballot is that of the present round, and highest is the highest that it knows of.
 	ballot, highest replica.Ballot
-	// mine may have been accepted, though its round failed. It follows base.
+	// mine may have been accepted, though its round failed. It follows base, and was made at created.
 	mine, base replica.Proposal
+	created    mutation.Seconds
 	// committing is set once mine is decided.
 	committing bool
 }
@@ -201,7 +202,13 @@ func (p *proposer) round() error {
 			return err
 		}
 	}
-	if err := p.propose(p.mine); err != nil || p.mine == nil {
+	if p.mine == nil {
+		return p.propose(nil)
+	}
+	if err := p.checkAge(p.request, p.created); err != nil {
+		return err
+	}
+	if err := p.propose(p.mine); err != nil {
 		return err
 	}
 	return p.commitMine(p.ballot)
@@ -237,7 +244,7 @@ func (p *proposer) decide(last replica.Proposal) error {
 	update, err := p.Decide(p.ballot)
 	if update != nil {
 		m := &mutation.Mutation{Table: p.storage, Epoch: p.request.State.Epoch, Created: p.Clock.Seconds(), Partition: *update}
-		p.mine, p.base = replica.NewProposal(last, m), last
+		p.mine, p.base, p.created = replica.NewProposal(last, m), last, m.Created
 	}
 	return err
 }

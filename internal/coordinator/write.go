@@ -62,7 +62,19 @@ func (c *Coordinator) stamp(request *Request, writes Writes) (isSole bool, err e
 			m.Created = created
 		}
 	}
-	return isSole, nil
+	if isSole {
+		return true, nil
+	}
+	return false, c.checkAge(request, writes.Mutations[0].Created)
+}
+
+// checkAge refuses a write, made by a slow clock, that a repair round which has begun would not wait for.
+// Replicas would drop it later: a transaction after it was decided, or a logged batch halfway.
+func (c *Coordinator) checkAge(request *Request, created mutation.Seconds) error {
+	if created < request.State.Purge.Target {
+		return &shortfall{required: 1, failed: []uuid.UUID{c.Cluster.ID}, cause: replica.ErrTooOld}
+	}
+	return nil
 }
 
 // delivery is one write on its way to its replicas.
