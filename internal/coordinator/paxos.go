@@ -111,20 +111,15 @@ func (p *proposer) run() error {
 	for backoff := time.Millisecond; ; backoff = min(2*backoff, maxBackoff) {
 		err := p.reroute(p.request, p.round)
 		if s, ok := errors.AsType[*shortfall](err); !ok || !errors.Is(s.cause, errOutbid) || time.Now().After(deadline) {
-			return p.hedge(err)
+			if p.mine != nil {
+				return hedge(err)
+			}
+			return err
 		}
 		if err := pace.Sleep(p.request.Context, rand.N(backoff)); err != nil {
 			return err
 		}
 	}
-}
-
-// hedge makes a timeout of an error that says nothing was written, if something may have been.
-func (p *proposer) hedge(err error) error {
-	if _, isFinal := errors.AsType[*cql.Error](err); isFinal && p.mine != nil {
-		return &shortfall{required: 1, cause: err}
-	}
-	return err
 }
 
 // runAlone needs only a lock, where this node is the one replica. It leaves a partition with an undecided proposal to Paxos.

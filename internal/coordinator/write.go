@@ -31,7 +31,7 @@ func (c *Coordinator) Write(request *Request, writes Writes) error {
 	if request.Consistency.IsSerial() {
 		return cql.Invalidf("You must use conditional updates for serializable writes")
 	}
-	writeType := cql.SimpleWrite
+	writeType, attempts := cql.SimpleWrite, 0
 	err := c.reroute(request, func() error {
 		isSole, err := c.stamp(request, writes)
 		if err != nil {
@@ -40,9 +40,21 @@ func (c *Coordinator) Write(request *Request, writes Writes) error {
 		if isSole {
 			return c.locally(request, func() error { return c.Replica.Store.Apply(writes.Mutations) })
 		}
+		attempts++
 		return c.replicateAll(request, writes, &writeType)
 	})
+	if attempts > 1 {
+		err = hedge(err)
+	}
 	return c.explain(err, request.Consistency, writeType)
+}
+
+// hedge is for a write that may have reached a replica. It makes a timeout of an error that says nothing was written.
+func hedge(err error) error {
+	if refusal, ok := errors.AsType[*cql.Error](err); ok && refusal.Code == cql.Unavailable {
+		return &shortfall{required: refusal.Required, cause: err}
+	}
+	return err
 }
 
 // stamp addresses the writes in the request's state, and reports whether this node alone holds them all.
