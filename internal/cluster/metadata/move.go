@@ -35,7 +35,7 @@ func (s *State) checkReplaceable(node *Node) error {
 	switch {
 	case old == nil || old.Status == Joining:
 		return fmt.Errorf("node %s is not in the ring, so it cannot be replaced", node.Replaces)
-	case old.Status == Leaving || s.replacementOf(old.ID) != nil:
+	case old.Status == Leaving || s.replacementOf(old.ID) != nil || s.Move != nil && s.Move.Leaving == old.ID:
 		return fmt.Errorf("node %s is already being removed or replaced", old.ID)
 	case old.Datacenter != node.Datacenter || old.Rack != node.Rack:
 		return fmt.Errorf("a replacement for node %s must be in its datacenter %s and rack %s", old.ID, old.Datacenter, old.Rack)
