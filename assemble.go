@@ -77,7 +77,7 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 			Counter: config.CounterWriteTimeout, Contention: config.CASContentionTimeout,
 		},
 	})
-	parts := &admin.Node{Cluster: c, Store: n.store, Hints: n.hints, Puller: repair.New(c, local), StopServing: n.stopServing, Started: time.Now()}
+	parts := &admin.Node{Cluster: c, Store: n.store, Hints: n.hints, Puller: repair.New(c, local, config.Now), StopServing: n.stopServing, Started: time.Now()}
 	parts.Worker = topology.New(topology.Config{
 		Cluster: c, Replica: local, Puller: parts.Puller, Hints: n.hints, Logger: config.Logger,
 		Decide: coordinating.Settle, Retire: n.stopServing, Now: clock.Seconds, RepairInterval: config.RepairInterval,

@@ -36,11 +36,12 @@ const (
 type Puller struct {
 	cluster *cluster.Cluster
 	replica *replica.Replica
+	now     func() time.Time
 }
 
-// New returns a node's Puller.
-func New(c *cluster.Cluster, r *replica.Replica) *Puller {
-	p := &Puller{cluster: c, replica: r}
+// New returns a node's Puller. Now is the clock by which data expires.
+func New(c *cluster.Cluster, r *replica.Replica, now func() time.Time) *Puller {
+	p := &Puller{cluster: c, replica: r, now: now}
 	r.Handle(c.Transport, transport.Summarize, p.summarize)
 	return p
 }
@@ -93,7 +94,7 @@ type pull struct {
 // Pull runs a job that was planned in a stage, and fails with metadata.ErrOvertaken once that is over.
 // Between steps it calls progress with the bytes just fetched, which may pause it or end it.
 func (p *Puller) Pull(ctx context.Context, state *metadata.State, job Job, progress func(fetched int) error) error {
-	now := mutation.Seconds(time.Now().Unix())
+	now := mutation.Seconds(p.now().Unix())
 	run := pull{Puller: p, ctx: ctx, peer: job.Peer, stage: state.Stage, progress: progress}
 	run.request.Read = mutation.Scan(job.Storage, job.Tokens)
 	run.request.Garbage = mutation.Garbage{Now: now, Horizon: state.Horizon(job.Grace, now)}
