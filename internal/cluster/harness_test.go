@@ -18,7 +18,6 @@ import (
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
-	"github.com/sibyldb/sibyl/internal/schema"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
 
@@ -187,15 +186,16 @@ func (n *node) kill() {
 	}
 }
 
-func (n *node) submit(command metadata.Command, limit time.Duration) (schema.Change, error) {
+func (n *node) submit(command metadata.Command, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	return n.Log.Submit(ctx, command)
+	_, err := n.Log.Submit(ctx, command)
+	return err
 }
 
 func (n *node) order(command metadata.Command) {
 	n.w.Helper()
-	_, err := n.submit(command, patience)
+	err := n.submit(command, patience)
 	n.w.must(err)
 }
 

@@ -17,7 +17,7 @@ func TestSoleNodeNeverWaits(t *testing.T) {
 		w.startAll(n)
 		n.order(createKeyspace("ks"))
 		before, first := n.encoded(), n.Cluster
-		_, err := n.submit(createKeyspace("ks"), patience)
+		err := n.submit(createKeyspace("ks"), patience)
 		w.refused(err, "ks")
 		n.kill()
 

@@ -30,14 +30,14 @@ func TestConcurrentCommandsApplyOnceUnderFaults(t *testing.T) {
 		for _, n := range nodes {
 			clients.Go(func() {
 				for round := range rounds {
-					_, err := n.submit(createKeyspace(fmt.Sprint("ks", round)), patience)
+					err := n.submit(createKeyspace(fmt.Sprint("ks", round)), patience)
 					if refusal, _ := errors.AsType[*cql.Error](err); err == nil {
 						created.Add(1)
 					} else if refusal == nil || refusal.Code != cql.AlreadyExists {
 						w.Error(err)
 					}
 					// Each TRUNCATE that is applied takes a storage id.
-					if _, err := n.submit(statement("TRUNCATE ks.t"), patience); err != nil {
+					if err := n.submit(statement("TRUNCATE ks.t"), patience); err != nil {
 						w.Error(err)
 					}
 				}
@@ -62,7 +62,7 @@ func TestLeaderLossAndReturn(t *testing.T) {
 		w.form(4, 3)
 		leader, others := w.byRole()
 		leader.kill()
-		_, err := others[0].submit(createKeyspace("ks"), 10*time.Second)
+		err := others[0].submit(createKeyspace("ks"), 10*time.Second)
 		w.must(err)
 		w.eventually("the dead voter is replaced", func() bool {
 			voters := others[0].Log.Voters()
@@ -142,7 +142,7 @@ func TestCatchUpNeedsNoMajority(t *testing.T) {
 		if want := []string{"CREATED TABLE kept", "DROPPED KEYSPACE old"}; !slices.Equal(heard, want) || behind.encoded() != ahead.encoded() {
 			w.Errorf("heard %q, want %q", heard, want)
 		}
-		if _, err := behind.submit(createKeyspace("kept"), time.Second); !errors.Is(err, metadata.ErrNoQuorum) {
+		if err := behind.submit(createKeyspace("kept"), time.Second); !errors.Is(err, metadata.ErrNoQuorum) {
 			w.Errorf("without a majority, got %v", err)
 		}
 		w.startAll(nodes[0])
