@@ -2,14 +2,18 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/sibyldb/sibyl/internal/admin"
+	"github.com/sibyldb/sibyl/internal/pace"
 )
 
 func (o *operator) endpoints(args []string) error {
@@ -124,11 +128,30 @@ func (o *operator) drain([]string) error {
 	if err := o.call(o.ctx, &report, "drain"); err != nil {
 		return err
 	}
+	if err := o.awaitClosedPort(); err != nil {
+		return err
+	}
 	if report.Hints > 0 {
 		o.log(fileSize(report.Hints) + " of hints could not be handed over, and stay on this node's disk")
 	}
 	o.log("Drained. The node takes no clients until it is restarted.")
 	return nil
+}
+
+// awaitClosedPort waits for a node that has answered drain, since it can close its port only afterwards.
+func (o *operator) awaitClosedPort() error {
+	const poll, patience = 10 * time.Millisecond, 10 * time.Second
+	ctx, cancel := context.WithTimeout(o.ctx, patience)
+	defer cancel()
+	for ; ctx.Err() == nil; _ = pace.Sleep(ctx, poll) {
+		socket, err := new(net.Dialer).DialContext(ctx, "tcp", o.address)
+		if err == nil {
+			_ = socket.Close()
+		} else if ctx.Err() == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("the node has drained, but %s still takes connections", o.address)
 }
 
 func (o *operator) recoverMetadata([]string) error {

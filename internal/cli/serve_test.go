@@ -1,11 +1,16 @@
 package cli
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
+	"net"
 	"strings"
 	"testing"
 
 	"github.com/spf13/pflag"
+
+	"github.com/sibyldb/sibyl"
 )
 
 func TestServeSettings(t *testing.T) {
@@ -47,5 +52,55 @@ func TestServeSettings(t *testing.T) {
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%q with %q gave %s; want %s", c.flags, c.yaml, got, c.want)
 		}
+	}
+}
+
+func listenOnFreePort(t *testing.T) (listener *net.TCPListener, port int) {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener, listener.Addr().(*net.TCPAddr).Port
+}
+
+func TestOnlyALoneNodeLeavesATakenPort(t *testing.T) {
+	_, taken := listenOnFreePort(t)
+	for _, config := range []sibyl.Config{{StoragePort: taken}, {GossipPort: taken}} {
+		var log strings.Builder
+		o := serveOptions{Config: config}
+		o.InMemory, o.Logger = true, slog.New(slog.NewTextHandler(&log, nil))
+		if _, err := o.start(t.Context()); err == nil {
+			t.Fatal("a node started without the port that it was given")
+		}
+		o.anyPortsWillDo = true
+		node, err := o.start(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		seed := node.StorageAddr().String()
+		if err := node.Close(); err != nil || !strings.Contains(log.String(), "seed="+seed) {
+			t.Errorf("the node closed with %v, and logged %q", err, log.String())
+		}
+	}
+}
+
+func TestStoppingWhileWaitingForSeedsIsNoError(t *testing.T) {
+	seed, _ := listenOnFreePort(t)
+	ctx, stop := context.WithCancel(t.Context())
+	go func() {
+		defer stop()
+		if socket, err := seed.Accept(); err == nil {
+			_ = socket.Close()
+		}
+	}()
+	var output strings.Builder
+	command := serveCommand()
+	command.SetArgs([]string{"--in-memory", "--port", "0", "--seeds", seed.Addr().String()})
+	command.SetOut(&output)
+	command.SetErr(t.Output())
+	if err := command.ExecuteContext(ctx); err != nil || output.Len() > 0 {
+		t.Errorf("serve gave %v, and printed %q", err, output.String())
 	}
 }
