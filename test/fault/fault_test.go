@@ -37,7 +37,6 @@ const (
 type run struct {
 	*world
 	history
-	cells       *cells
 	workloads   []workload
 	datacenters []string
 	hasRacks    bool
@@ -114,13 +113,16 @@ func runSeed(t *testing.T, seed uint64, total tally) {
 	if i := slices.IndexFunc(r.entries, func(o *operation) bool { return !o.isExcusable() }); i >= 0 {
 		t.Errorf("no fault explains this:\n%s", r.entries[i])
 	}
+	if !t.Failed() && r.horizon().Sub(r.began) > 10*beat {
+		total["seeds that purged tombstones"]++
+	}
 }
 
 func fork(random *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(random.Uint64(), 0)) }
 
 func newRun(t *testing.T, seed uint64, random *rand.Rand) *run {
-	r := &run{cells: new(cells), datacenters: []string{"east"}, hasRacks: random.IntN(3) == 0, departure: make(chan struct{}, 1)}
-	r.workloads = []workload{r.cells, new(registers), new(counters), new(batches)}
+	r := &run{datacenters: []string{"east"}, hasRacks: random.IntN(3) == 0, departure: make(chan struct{}, 1)}
+	r.workloads = []workload{new(cells), new(registers), new(counters), new(batches)}
 	// Hints and repair would hide what the other, or a move, does wrong, so some seeds go almost without.
 	r.world = newWorld(t, seed, sibyl.Timeouts{
 		MaxHintWindow:  pick(random, time.Millisecond, 5*time.Second, time.Hour),

@@ -20,7 +20,7 @@ type fault func(*run, *rand.Rand) error
 var faults = []fault{
 	(*run).crash, (*run).crash, (*run).crash, (*run).partition, (*run).partition, (*run).partition,
 	(*run).disturb, (*run).disturb, (*run).skewClock,
-	(*run).join, (*run).decommission, (*run).lose, (*run).changeReplication,
+	(*run).join, (*run).abandonJoin, (*run).decommission, (*run).lose, (*run).changeReplication,
 }
 
 // span returns how long a fault lasts: too briefly for gossip to notice, or longer than a repair round lags behind.
@@ -101,14 +101,18 @@ func (r *run) skewClock(random *rand.Rand) error {
 	return nil
 }
 
-// interrupt, half of the time, crashes a node a few syncs into a change of topology that is about to begin.
+// interrupt may harm a change of topology that is about to begin. It crashes a node
+// a few syncs into it, or disturbs the network, so that many requests meet each phase.
 func (r *run) interrupt(random *rand.Rand, suspects ...*machine) {
-	if random.IntN(2) == 0 {
-		return
+	if random.IntN(3) == 0 {
+		random := fork(random)
+		r.harms.Go(func() { _ = r.disturb(random) }) // It cannot fail.
 	}
-	m, syncs, away := pick(random, suspects...), 1+random.IntN(16), min(span(random), 20*time.Second)
-	r.report("crash in a move", "%s at sync %d for %s", m, syncs, away)
-	r.harms.Go(func() { r.bounce(m, syncs, false, away) })
+	if random.IntN(2) == 0 {
+		m, syncs, away := pick(random, suspects...), 1+random.IntN(16), min(span(random), 20*time.Second)
+		r.report("crash in a move", "%s at sync %d for %s", m, syncs, away)
+		r.harms.Go(func() { r.bounce(m, syncs, false, away) })
+	}
 }
 
 func (r *run) join(random *rand.Rand) error {
@@ -120,6 +124,22 @@ func (r *run) join(random *rand.Rand) error {
 	r.report("join", "%s in %s %s", m, m.config.Datacenter, m.config.Rack)
 	r.interrupt(random, m, pick(random, members...))
 	return nil
+}
+
+// abandonJoin destroys a newcomer in any phase of its move, and has it removed.
+func (r *run) abandonJoin(random *rand.Rand) error {
+	peer, _, err := r.depart(random)
+	defer func() { <-r.departure }()
+	if err != nil {
+		return err
+	}
+	m := member{machine: r.add(r.placeIn(random, peer.config.Datacenter))}
+	r.report("abandoned join", "%s in %s %s", m, m.config.Datacenter, m.config.Rack)
+	if err := await(healingTime, 50*time.Millisecond, m.identify); err != nil {
+		return err
+	}
+	r.destroy(random, m.machine, 1+random.IntN(40))
+	return r.remove(m)
 }
 
 // depart takes the turn to have a node go, and chooses one that has joined. It reports whether the
@@ -163,23 +183,21 @@ func (r *run) lose(random *rand.Rand) error {
 		return r.replace(random, m)
 	}
 	r.report("removal", "%s", m)
-	r.destroy(random, m.machine)
+	r.destroy(random, m.machine, random.IntN(6))
 	r.interrupt(random, r.members()...)
-	return r.insistOnLeaving(m, func() error {
-		return r.onAny(func(other *machine) error { return other.call(nil, "removenode('%s')", m.id) })
-	})
+	return r.remove(m)
 }
 
 func (r *run) replace(random *rand.Rand, old member) error {
 	r.report("replacement", "%s", old)
-	r.destroy(random, old.machine)
+	r.destroy(random, old.machine, random.IntN(6))
 	m := r.add(sibyl.Config{Datacenter: old.config.Datacenter, Rack: old.config.Rack, Replace: old.id.String()})
 	r.interrupt(random, m, pick(random, r.members()...))
 	return r.insistOnLeaving(old, func() error { return nil })
 }
 
-func (r *run) destroy(random *rand.Rand, m *machine) {
-	m.kill(random.IntN(6))
+func (r *run) destroy(random *rand.Rand, m *machine, syncs int) {
+	m.kill(syncs)
 	m.bury()
 	time.Sleep(min(span(random), 15*time.Second))
 }

@@ -79,6 +79,18 @@ type member struct {
 	id uuid.UUID
 }
 
+// identify learns the id of a node that has been admitted.
+func (m *member) identify() error {
+	s, err := m.survey()
+	for _, node := range s.Members {
+		if node.Address.Addr() == m.addr {
+			m.id = node.ID
+			return nil
+		}
+	}
+	return errors.Join(err, fmt.Errorf("%s has not been admitted", m))
+}
+
 // inRing returns the members that have joined, once enough of them vote on the metadata that one can be lost.
 func (w *world) inRing() (joined []member, err error) {
 	s, err := w.survey()
@@ -126,6 +138,19 @@ func (w *world) insistOnLeaving(m member, request func() error) error {
 		text, _ := json.Marshal(s)
 		return errors.Join(failure, fmt.Errorf("%s has not left: %s", m, text))
 	})
+}
+
+func (w *world) remove(m member) error {
+	return w.insistOnLeaving(m, func() error {
+		return w.onAny(func(other *machine) error { return other.call(nil, "removenode('%s')", m.id) })
+	})
+}
+
+// horizon returns the time before which tombstones may be purged.
+func (w *world) horizon() time.Time {
+	s, err := w.survey()
+	w.must(err)
+	return time.Unix(int64(s.Purge.Horizon), 0)
 }
 
 // repairEverywhere has each range repaired once.

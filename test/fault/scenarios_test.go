@@ -47,12 +47,6 @@ func (m *machine) expectOwn(table string, want int) {
 	}
 }
 
-func (w *world) horizon() time.Time {
-	s, err := w.survey()
-	w.must(err)
-	return time.Unix(int64(s.Purge.Horizon), 0)
-}
-
 func TestHintsAloneBringANodeUpToDate(t *testing.T) {
 	scenario(t, sibyl.Timeouts{}, nil, func(w *world, n []*machine) {
 		const rows = 60
