@@ -91,7 +91,7 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 	})
 	engine := &query.Engine{
 		Cluster: c, Coordinator: coordinating, Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(), Advise: advise,
-		Node: &system.Node{ID: c.ID, Listen: at.listen, Members: c.Gossip.View, Started: parts.Started},
+		Node: &system.Node{Listen: at.listen, Self: c.Self, Peers: c.Peers, Started: parts.Started},
 	}
 	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare})
 	n.server.FollowCluster(c)

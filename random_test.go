@@ -53,7 +53,7 @@ func TestRandomStatementsMatchAModel(t *testing.T) {
 	}
 }
 
-func (r *randomRun) step(config Config) {
+func (r *randomRun) step(config setup) {
 	switch n := r.rng.IntN(100); {
 	case n < 45:
 		r.run(r.randomWrite())

@@ -9,6 +9,8 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/sibyldb/sibyl/internal/platform"
 )
 
 const createKeyspace = "CREATE KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1};"
@@ -20,8 +22,18 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func onDisk(disk vfs.FS, initCQL string) Config {
-	return Config{DataDir: "/var/data", disk: disk, Memory: minMemory, InitCQL: initCQL}
+// setup is a node's configuration and the disk that it runs on.
+type setup struct {
+	Config
+	disk vfs.FS
+}
+
+func onDisk(disk vfs.FS, initCQL string) setup {
+	return setup{Config{DataDir: "/var/data", Memory: minMemory, InitCQL: initCQL}, disk}
+}
+
+func (s setup) start(t *testing.T) (*Node, error) {
+	return Start(platform.With(t.Context(), platform.Platform{Disk: s.disk}), s.Config)
 }
 
 // testNode is a node and a driver that is connected to it.
@@ -31,9 +43,9 @@ type testNode struct {
 	session *gocql.Session
 }
 
-func startNode(t *testing.T, config Config) *testNode {
+func startNode(t *testing.T, config setup) *testNode {
 	t.Helper()
-	node, err := Start(t.Context(), config)
+	node, err := config.start(t)
 	must(t, err)
 	cluster := gocql.NewCluster(node.Addr().String())
 	cluster.NumConns, cluster.ProtoVersion, cluster.WriteCoalesceWaitTime, cluster.Timeout = 1, 4, 0, time.Minute
@@ -66,9 +78,9 @@ func column[T any](t *testing.T, query *gocql.Query) (values []T) {
 	return values
 }
 
-func requireRefusal(t *testing.T, config Config, phrase string) {
+func requireRefusal(t *testing.T, config setup, phrase string) {
 	t.Helper()
-	node, err := Start(t.Context(), config)
+	node, err := config.start(t)
 	if err == nil {
 		must(t, node.Close())
 	}
@@ -87,7 +99,7 @@ func TestConfigErrors(t *testing.T) {
 		"absent.cql":                          {InMemory: true, Init: []string{"absent.cql"}},
 		"InitCQL: the statement at line 2":    {InMemory: true, InitCQL: createKeyspace + "\nTRUNCATE k.absent"},
 	} {
-		requireRefusal(t, config, phrase)
+		requireRefusal(t, setup{Config: config}, phrase)
 	}
 }
 

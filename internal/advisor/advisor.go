@@ -92,18 +92,7 @@ func Review(ctx context.Context, request Request, settings rules.Settings) (*Res
 	result.buildNodeDesigns(inputs.NodeSchemas)
 	result.noteUnresolved()
 	result.Review = rules.Run(result.Subject, settings)
-	return result, result.checkEstimates()
-}
-
-// checkEstimates refuses a row count that named no table, which the rules pass over.
-func (r *Result) checkEstimates() error {
-	if len(r.Estimates) == len(r.settings.Rows) {
-		return nil
-	}
-	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(r.settings.Rows)), func(name string) bool {
-		return slices.ContainsFunc(r.Estimates, func(e rules.Estimate) bool { return strings.EqualFold(e.Table, name) })
-	})
-	return fmt.Errorf("a row count is given for a table that the schema lacks; check %s", strings.Join(unknown, ", "))
+	return result, settings.CheckRows(result.Subject)
 }
 
 // noteUnresolved adds a problem for each file with statements that could not be checked.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -128,6 +130,10 @@ func (o *serveOptions) complete(ctx context.Context, flags *pflag.FlagSet) error
 func (o *serveOptions) serve(command *cobra.Command) error {
 	ctx := command.Context()
 	o.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+	// The caches live on Go's heap, which would otherwise grow to twice their size. Data in memory has no bound.
+	if !o.InMemory && os.Getenv("GOMEMLIMIT") == "" {
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(o.Memory))
+	}
 	node, err := o.start(ctx)
 	switch {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):

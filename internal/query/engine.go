@@ -137,7 +137,7 @@ func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []Bat
 
 // Unique implements plan.Source.
 func (e *Engine) Unique() (time int64, node uint32) {
-	return int64(e.Coordinator.Clock.Next()), binary.BigEndian.Uint32(e.Node.ID[:])
+	return int64(e.Coordinator.Clock.Next()), binary.BigEndian.Uint32(e.Cluster.ID[:])
 }
 
 // runCommand runs a statement that touches no rows.

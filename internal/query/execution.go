@@ -25,7 +25,10 @@ type execution struct {
 	pager pager
 
 	changes []plan.Change
+	builder plan.Builder
 	writes  coordinator.Writes
+	// first is the first of the writes, and for most requests the only one.
+	first mutation.Mutation
 }
 
 var executions = sync.Pool{New: func() any { return new(execution) }}

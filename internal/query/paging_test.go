@@ -12,6 +12,7 @@ import (
 func FuzzPagingState(f *testing.F) {
 	state := pagingState{returned: 300, inPartition: 2}
 	state.Key.Bytes, state.Rest = []byte("key"), mutation.Prefix([]byte("row"))
+	state.Key.Token = cql.Token(state.Key.Bytes)
 	whole := state.append(nil)
 	for size := range len(whole) + 1 {
 		f.Add(whole[:size])

@@ -68,7 +68,8 @@ func (x *execution) buildMutations(timestamp mutation.Timestamp) (size int, err 
 	if len(x.changes) > 1 {
 		seen = make(map[partitionID]*mutation.Mutation)
 	}
-	builder := plan.Builder{Timestamp: timestamp, Source: x.engine}
+	builder := &x.builder
+	*builder = plan.Builder{Timestamp: timestamp, Source: x.engine}
 	for i := range x.changes {
 		change := &x.changes[i]
 		table := change.Table
@@ -81,7 +82,11 @@ func (x *execution) buildMutations(timestamp mutation.Timestamp) (size int, err 
 				}
 				stored = snapshot.LiveRows
 			}
-			m := &mutation.Mutation{Partition: mutation.Partition{Key: key}}
+			m := &x.first
+			if len(x.writes.Mutations) > 0 {
+				m = new(mutation.Mutation)
+			}
+			m.Key = key
 			if err := builder.Build(change, &m.Partition, stored); err != nil {
 				return 0, err
 			}

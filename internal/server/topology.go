@@ -25,7 +25,10 @@ func (s *Server) FollowCluster(c *cluster.Cluster) {
 	refresh := func() {
 		mu.Lock()
 		defer mu.Unlock()
-		now := peersOf(c)
+		now := map[uuid.UUID]peer{}
+		for _, p := range c.Peers() {
+			now[p.ID] = peer{p.RPC, p.IsUp}
+		}
 		for id, was := range told {
 			if now[id].address != was.address {
 				s.announceNode(protocol.NodeRemoved, was.address)
@@ -51,18 +54,4 @@ func (s *Server) FollowCluster(c *cluster.Cluster) {
 		}
 	})
 	refresh()
-}
-
-func peersOf(c *cluster.Cluster) map[uuid.UUID]peer {
-	state, members, peers := c.Log.State(), c.Gossip.View(), map[uuid.UUID]peer{}
-	for _, node := range state.Ring().Nodes() {
-		if member := members[node.ID]; node.ID != c.ID && member.RPC.Port() != 0 && !state.IsBanished(node.ID) {
-			address := member.RPC
-			if address.Addr().IsUnspecified() {
-				address = netip.AddrPortFrom(member.Address.Addr(), address.Port())
-			}
-			peers[node.ID] = peer{address, member.Alive && member.Serving}
-		}
-	}
-	return peers
 }

@@ -65,7 +65,7 @@ func Open(config Config) (*Store, error) {
 func (s *Store) options(config Config) *pebble.Options {
 	memtable := min(config.Memory/8, 64<<20)
 	options := &pebble.Options{
-		FS:                 orderedDisk{config.Disk},
+		FS:                 bufferedDisk{orderedDisk{config.Disk}},
 		Lock:               s.folderLock,
 		Logger:             pebbleLogger{s.log},
 		Comparer:           comparer,

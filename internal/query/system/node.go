@@ -29,8 +29,8 @@ func addLocal(b *builder, node *Node, state *metadata.State, local netip.AddrPor
 	b.setText("native_protocol_version", protocolVersion)
 	b.setText("partitioner", partitioner)
 	b.setInt("gossip_generation", int(node.Started.Unix()))
-	setAddresses(b, node.Listen, node.Members()[node.ID], local)
-	if self := state.Node(node.ID); self != nil {
+	setAddresses(b, node.Listen, node.Self(), local)
+	if self := state.Node(node.Self().ID); self != nil {
 		setMember(b, state, &self.Node)
 	}
 }
@@ -50,25 +50,21 @@ func setMember(b *builder, state *metadata.State, node *ring.Node) {
 	}
 }
 
-// addPeers lists the other nodes of the ring that have ever served clients.
-func addPeers(b *builder, self *Node, state *metadata.State) {
-	members := self.Members()
-	for _, node := range state.Ring().Nodes() {
-		member := members[node.ID]
-		peer := member.Address.Addr().Unmap().AsSlice()
-		if node.ID == self.ID || member.RPC.Port() == 0 || state.IsBanished(node.ID) || !b.wants(string(peer)) {
+func addPeers(b *builder, node *Node, state *metadata.State) {
+	for _, peer := range node.Peers() {
+		key, rpc := string(peer.Address.Addr().AsSlice()), peer.RPC.Addr().AsSlice()
+		if !b.wants(key) {
 			continue
 		}
-		rpc := dialableOr(member.RPC.Addr(), member.Address.Addr()).AsSlice()
 		if b.table.Name == "peers" {
-			b.addRow(string(peer))
+			b.addRow(key)
 			b.set("rpc_address", rpc)
 		} else {
-			b.addRow(string(peer), string(cql.EncodeInt32(int32(member.Address.Port()))))
+			b.addRow(key, string(cql.EncodeInt32(int32(peer.Address.Port()))))
 			b.set("native_address", rpc)
-			b.setInt("native_port", int(member.RPC.Port()))
+			b.setInt("native_port", int(peer.RPC.Port()))
 		}
-		setMember(b, state, node)
+		setMember(b, state, peer.Node)
 	}
 }
 

@@ -11,8 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
+	"github.com/sibyldb/sibyl/internal/cluster"
 	"github.com/sibyldb/sibyl/internal/cluster/gossip"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/mutation"
@@ -27,12 +26,11 @@ const (
 
 // Node is what this node knows of itself, beyond the cluster's metadata.
 type Node struct {
-	ID uuid.UUID
 	// Listen is the address that it binds for other nodes.
 	Listen netip.Addr
-	// Members returns what gossip knows of each node, this one included. Where
-	// its own RPC address is unspecified, each client is told the one that it dialled.
-	Members func() map[uuid.UUID]gossip.Member
+	// Self returns its id and addresses. Where its RPC address is unspecified, each client is told the one that it dialled.
+	Self    func() gossip.Member
+	Peers   func() []cluster.Peer
 	Started time.Time
 	// Prepared lists the statements that are held prepared. It may be nil.
 	Prepared func() []Prepared

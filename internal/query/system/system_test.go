@@ -11,7 +11,10 @@ import (
 	"github.com/cockroachdb/datadriven"
 	"github.com/google/uuid"
 
+	"github.com/sibyldb/sibyl/internal/cluster"
+	"github.com/sibyldb/sibyl/internal/cluster/gossip"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/query/expr"
@@ -19,21 +22,24 @@ import (
 )
 
 func newCluster() (*Node, *metadata.State) {
+	self := gossip.Member{ID: uuid.UUID{15: 1}, Address: netip.MustParseAddrPort("127.0.0.3:7000"), RPC: netip.MustParseAddrPort("127.0.0.4:9042")}
+	peer := cluster.Peer{
+		Node:    &ring.Node{ID: uuid.UUID{15: 2}, Datacenter: "dc1", Rack: "rack2", Tokens: []int64{7}},
+		Address: netip.MustParseAddrPort("127.0.0.5:7000"), RPC: netip.MustParseAddrPort("127.0.0.6:9043"),
+	}
 	node := &Node{
-		ID:      uuid.UUID{15: 1},
 		Started: time.Unix(1_800_000_000, 0),
-		Addresses: metadata.Addresses{
-			Listen:    netip.MustParseAddr("127.0.0.2"),
-			Broadcast: netip.MustParseAddr("127.0.0.3"),
-			RPC:       netip.MustParseAddrPort("127.0.0.4:9042"),
-		},
+		Listen:  netip.MustParseAddr("127.0.0.2"),
+		Self:    func() gossip.Member { return self },
+		Peers:   func() []cluster.Peer { return []cluster.Peer{peer} },
 		Prepared: func() []Prepared {
 			return []Prepared{{ID: []byte("a"), Text: "SELECT * FROM ks.t"}, {ID: []byte("b"), Keyspace: "ks", Text: "SELECT * FROM t"}}
 		},
 	}
-	member := metadata.Node{ID: node.ID, Datacenter: "dc1", Rack: "rack1", Tokens: []int64{-5, 9, 10}}
+	member := &metadata.Node{Node: ring.Node{ID: self.ID, Datacenter: "dc1", Rack: "rack1", Tokens: []int64{-5, 9, 10}}}
 	return node, &metadata.State{
-		Cluster: metadata.Cluster{Name: "Hotels", Nodes: []metadata.Node{member}},
+		Header:  metadata.Header{ClusterName: "Hotels"},
+		Nodes:   []*metadata.Node{member},
 		Catalog: schema.NewCatalog(),
 	}
 }
@@ -137,7 +143,8 @@ func TestUnspecifiedAddressIsNotAdvertised(t *testing.T) {
 		{"0.0.0.0:9042", "0.0.0.0:0", "127.0.0.1", "9042"},
 	} {
 		node, state := newCluster()
-		node.Addresses = metadata.Addresses{Listen: netip.IPv4Unspecified(), RPC: netip.MustParseAddrPort(c.rpc)}
+		node.Listen = netip.IPv4Unspecified()
+		node.Self = func() gossip.Member { return gossip.Member{RPC: netip.MustParseAddrPort(c.rpc)} }
 		table := state.Catalog.Keyspace("system").Table("local")
 		got := format(table, Read(node, state, table, nil, netip.MustParseAddrPort(c.local)))
 		if strings.Count(got, "_address='"+c.address+"'") != 3 || !strings.Contains(got, "rpc_port="+c.port) {
