@@ -17,12 +17,9 @@ import (
 
 const testRows = 40
 
-func keyspaceOf(replication string) sibyltest.Option {
-	return sibyltest.WithCQL("CREATE KEYSPACE k WITH replication = " + replication + "; CREATE TABLE k.t (id int PRIMARY KEY)")
-}
-
 func copies(n int) sibyltest.Option {
-	return keyspaceOf(fmt.Sprintf("{'class': 'SimpleStrategy', 'replication_factor': %d}", n))
+	return sibyltest.WithCQL(fmt.Sprintf(
+		"CREATE KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': %d}; CREATE TABLE k.t (id int PRIMARY KEY)", n))
 }
 
 func withoutHints(config *sibyl.Config) { config.MaxHintWindow = time.Nanosecond }
@@ -95,8 +92,9 @@ func expectOwnRows(t *testing.T, cluster *sibyltest.Cluster, node *sibyltest.Nod
 
 func TestNodetoolShowsTheCluster(t *testing.T) {
 	t.Parallel()
-	cluster := sibyltest.StartCluster(t, 3, copies(3), sibyltest.WithDatacenters("east", "east", "west"))
+	cluster := sibyltest.StartCluster(t, 3, sibyltest.WithDatacenters("east", "east", "west"))
 	first := cluster.Node(0)
+	execute(t, first, "CREATE KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}")
 	id := idOf(t, first)
 	operate(t, first, "status", 0, `^UN  127.0.20.1  [\d.]+ \w+ +16 +100.0% +`+id+`  rack1$`, `^Datacenter: west\n=+\n.*\n.*\n--.*\nUN  127.0.20.3`)
 	operate(t, first, "info -T", 0, `^Data Center +: east$`, `(^Token +: -?\d+\n){16}`)
