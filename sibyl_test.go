@@ -105,11 +105,11 @@ func TestConfigErrors(t *testing.T) {
 
 func TestOnlyLoopbackIsAllowedByDefault(t *testing.T) {
 	for _, config := range []Config{{Listen: "192.0.2.1"}, {Listen: "0.0.0.0"}, {Listen: "127.0.0.1", RPCAddress: "::"}} {
-		if _, _, err := config.addresses(t.Context()); !errors.Is(err, ErrInsecure) {
+		if _, err := config.addresses(t.Context()); !errors.Is(err, ErrInsecure) {
 			t.Errorf("%+v gave %v", config, err)
 		}
 		config.Insecure = true
-		_, _, err := config.addresses(t.Context())
+		_, err := config.addresses(t.Context())
 		must(t, err)
 	}
 }

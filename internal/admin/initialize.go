@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -39,12 +40,19 @@ func Initialize(ctx context.Context, engine *query.Engine, store *storage.Store,
 		run.keyspace = ""
 		for _, span := range syntax.Split(file.Text) {
 			if err := run.statement(ctx, file.Text[span.Start:span.End]); err != nil {
-				line, _ := syntax.Position(file.Text, span.Start)
-				return fmt.Errorf("%s: the statement at line %d failed: %w", file.Name, line, err)
+				return locate(file, span, err)
 			}
 		}
 	}
 	return nil
+}
+
+// locate adds to a statement's error its place in its file.
+func locate(file script.File, span syntax.Span, err error) error {
+	line, column := syntax.Position(file.Text, span.Start)
+	// A syntax error has a position of its own, which must count from the start of the file too.
+	_, syntaxErr := syntax.Parse(strings.Repeat("\n", line-1) + strings.Repeat(" ", column) + file.Text[span.Start:span.End])
+	return fmt.Errorf("%s: the statement at line %d failed: %w", file.Name, line, cmp.Or(syntaxErr, err))
 }
 
 type initRun struct {

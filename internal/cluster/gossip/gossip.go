@@ -93,12 +93,10 @@ func Start(config Config) (*Gossip, error) {
 }
 
 func (c *Config) check() error {
-	bound, advertised := c.Socket.Addr().Addr(), c.Self.GossipAddress.Addr()
+	advertised := c.Self.GossipAddress.Addr()
 	switch {
 	case advertised.IsUnspecified():
 		return fmt.Errorf("other nodes cannot reach this one at %s; set a broadcast address", advertised)
-	case bound.IsLoopback() && advertised != bound:
-		return fmt.Errorf("a node that listens on the loopback address %s cannot be reached at %s", bound, advertised)
 	case max(len(c.Self.Datacenter), len(c.Self.Rack)) > maxLabel:
 		return fmt.Errorf("the name of a datacenter or rack may have at most %d bytes", maxLabel)
 	}

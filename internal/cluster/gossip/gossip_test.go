@@ -277,7 +277,6 @@ func TestBadConfig(t *testing.T) {
 	}
 	defer socket.Close()
 	for want, self := range map[string]Member{
-		"loopback":  {GossipAddress: addrOf(2)},
 		"broadcast": {GossipAddress: netip.AddrPortFrom(netip.IPv4Unspecified(), 7001)},
 		"rack":      {Rack: strings.Repeat("r", maxLabel+1)},
 	} {
