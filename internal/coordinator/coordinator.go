@@ -82,6 +82,11 @@ func (r *Request) locate(table *schema.Table) (route, error) {
 	return route{r.State.Layout(keyspace), table.Storage}, nil
 }
 
+// hasOneCopy reports whether a token has one replica, also after any move.
+func (rt route) hasOneCopy(token int64) bool {
+	return len(rt.Read.Replicas(token)) == 1 && (rt.Other == nil || len(rt.Other.Replicas(token)) == 1)
+}
+
 // isSole reports whether this node alone holds a token, and satisfies a level.
 func (c *Coordinator) isSole(rt route, token int64, level cql.Consistency) bool {
 	replicas := rt.Writers(token)

@@ -53,6 +53,8 @@ type proposer struct {
 	// mine may have been accepted, though its round failed. It follows base, and was made at created.
 	mine, base replica.Proposal
 	created    mutation.Seconds
+	// hadOneCopy is set if the partition had one replica in the last round that got its promises.
+	hadOneCopy bool
 	// committing is set once mine is decided.
 	committing bool
 }
@@ -162,11 +164,6 @@ func (p *proposer) round() error {
 		// The table was truncated, and whatever became of an earlier proposal went with it.
 		p.storage, p.mine, p.committing = rt.storage, nil, false
 	}
-	if p.Decide != nil {
-		if _, err := p.address(p.request, p.Table, p.key.Token, p.request.Consistency); err != nil {
-			return err
-		}
-	}
 	if p.committing {
 		return p.commitMine(p.ballot)
 	}
@@ -177,7 +174,12 @@ func (p *proposer) round() error {
 	if known.IsUndecided() {
 		return p.finish(known.Accepted.Proposal)
 	}
+	hadOneCopy := p.hadOneCopy
+	p.hadOneCopy = rt.hasOneCopy(p.key.Token)
 	switch last := known.Committed.Proposal; {
+	case bytes.Equal(last, p.base) && (hadOneCopy || p.hadOneCopy):
+		// The one replica never accepted mine, and may have run transactions alone since, which leave no proposal.
+		p.mine = nil
 	case p.mine == nil || bytes.Equal(last, p.base):
 	case bytes.Equal(last, p.mine):
 		return p.commitMine(known.Committed.Ballot)
@@ -237,11 +239,16 @@ func (p *proposer) decide(last replica.Proposal) error {
 		return &shortfall{required: 1, cause: errOutbid}
 	}
 	update, err := p.Decide(p.ballot)
-	if update != nil {
-		m := &mutation.Mutation{Table: p.storage, Epoch: p.request.State.Epoch, Created: p.Clock.Seconds(), Partition: *update}
-		p.mine, p.base, p.created = replica.NewProposal(last, m), last, m.Created
+	if update == nil || err != nil {
+		return err
 	}
-	return err
+	// This is the last moment at which a commit level that cannot be met is refused with nothing written.
+	if _, err := p.address(p.request, p.Table, p.key.Token, p.request.Consistency); err != nil {
+		return err
+	}
+	m := &mutation.Mutation{Table: p.storage, Epoch: p.request.State.Epoch, Created: p.Clock.Seconds(), Partition: *update}
+	p.mine, p.base, p.created = replica.NewProposal(last, m), last, m.Created
+	return nil
 }
 
 // prepare returns what a quorum that promised a new ballot knows, and which of them have the last commit.
