@@ -40,6 +40,8 @@ type run struct {
 	workloads   []workload
 	datacenters []string
 	hasRacks    bool
+	// isFragile is set if data may have just one copy, so that no disk may be lost.
+	isFragile bool
 
 	// harms counts the faults that have yet to end, and kinds names all that began.
 	harms sync.WaitGroup
@@ -137,7 +139,11 @@ func newRun(t *testing.T, seed uint64, random *rand.Rand) *run {
 	for i := range nodes {
 		configs = append(configs, r.placeIn(random, r.datacenters[i%len(r.datacenters)]))
 	}
-	replication := r.replication(random, 3)
+	factor := 3
+	if r.isFragile = random.IntN(6) == 0; r.isFragile {
+		factor = pick(random, 1, 1, 3)
+	}
+	replication := r.replication(random, factor)
 	r.note("%d nodes, replication %s, hints for %s, repair every %s", nodes, replication, r.timeouts.MaxHintWindow, r.timeouts.RepairInterval)
 	r.form(configs, replication, r.workloads...)
 	return r

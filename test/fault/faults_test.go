@@ -128,6 +128,9 @@ func (r *run) join(random *rand.Rand) error {
 
 // abandonJoin destroys a newcomer in any phase of its move, and has it removed.
 func (r *run) abandonJoin(random *rand.Rand) error {
+	if r.isFragile {
+		return r.join(random)
+	}
 	peer, _, err := r.depart(random)
 	defer func() { <-r.departure }()
 	if err != nil {
@@ -164,6 +167,8 @@ func (r *run) decommission(random *rand.Rand) error {
 	defer func() { <-r.departure }()
 	if err != nil {
 		return err
+	} else if !isSpare && r.isFragile {
+		return r.changeReplication(random)
 	} else if !isSpare {
 		return r.replace(random, m)
 	}
@@ -175,6 +180,9 @@ func (r *run) decommission(random *rand.Rand) error {
 
 // lose destroys a machine with its disk, and has it removed or replaced.
 func (r *run) lose(random *rand.Rand) error {
+	if r.isFragile {
+		return r.changeReplication(random)
+	}
 	m, isSpare, err := r.depart(random)
 	defer func() { <-r.departure }()
 	if err != nil {
@@ -203,7 +211,11 @@ func (r *run) destroy(random *rand.Rand, m *machine, syncs int) {
 }
 
 func (r *run) changeReplication(random *rand.Rand) error {
-	replication := r.replication(random, 2+random.IntN(3))
+	factor := 2 + random.IntN(3)
+	if r.isFragile {
+		factor = pick(random, 1, 1, factor)
+	}
+	replication := r.replication(random, factor)
 	r.report("replication", "%s", replication)
 	r.interrupt(random, r.members()...)
 	return await(healingTime, time.Second, func() error {
