@@ -57,7 +57,7 @@ func (l *Log) noQuorum(cause error) error {
 	case l.ctx.Err() != nil:
 		return fmt.Errorf("%w: %w", ErrNoQuorum, cause)
 	case status.leader == uuid.Nil:
-		return fmt.Errorf("%w: no Raft leader can be reached, and a majority of the voters %v must be up to elect one (%w)", ErrNoQuorum, status.voters, cause)
+		return fmt.Errorf("%w: no Raft leader can be reached, and a majority of the voters %v must be up to elect one; if they are lost for good, see nodetool recovermetadata (%w)", ErrNoQuorum, status.voters, cause)
 	default:
 		return fmt.Errorf("%w: the Raft leader %s did not get a majority of the voters %v to agree in time (%w)", ErrNoQuorum, status.leader, status.voters, cause)
 	}

@@ -105,14 +105,14 @@ func (w *Write) TestsRow() bool {
 	return (w.IfExists || w.IfNotExists) && !w.StaticOnly || w.testsRegular()
 }
 
-// Concerns reports whether w's IF clause looks at a static or regular column: it
-// tests it, or w changes the row that it is in. A failed transaction shows no others.
+// Concerns reports whether a transaction with w in it looks at a static or regular
+// column: w tests it, or changes the row that it is in. A failed one shows no others.
 func (w *Write) Concerns(column *schema.Column) bool {
-	changesRow := len(w.static) > 0
+	changesRow := len(w.static) > 0 && w.IsConditional()
 	if column.Kind == schema.Regular {
 		changesRow = len(w.Table.Clustering) == 0 || w.Where.restricts(schema.Clustering)
 	}
-	return changesRow && w.IsConditional() || slices.ContainsFunc(w.Conditions, func(c *Condition) bool { return c.Column == column })
+	return changesRow || slices.ContainsFunc(w.Conditions, func(c *Condition) bool { return c.Column == column })
 }
 
 // Holds reports whether a change's IF clause, if it has one, is true of what is stored.
