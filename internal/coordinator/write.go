@@ -28,9 +28,6 @@ type Writes struct {
 
 // Write returns once each of the writes is durable on enough replicas.
 func (c *Coordinator) Write(request *Request, writes Writes) error {
-	if request.Consistency.IsSerial() {
-		return cql.Invalidf("You must use conditional updates for serializable writes")
-	}
 	writeType, attempts := cql.SimpleWrite, 0
 	err := c.reroute(request, func() error {
 		isSole, err := c.stamp(request, writes)
@@ -158,6 +155,12 @@ func (c *Coordinator) await(request *Request, d *delivery, level cql.Consistency
 }
 
 func (c *Coordinator) replicateAll(request *Request, writes Writes, writeType *cql.WriteType) (err error) {
+	var keepers []*ring.Node
+	if writes.Logged {
+		if keepers, err = c.batchKeepers(request); err != nil {
+			return err
+		}
+	}
 	deliveries := make([]*delivery, len(writes.Mutations))
 	for i, m := range writes.Mutations {
 		if deliveries[i], err = c.address(request, writes.Tables[i], m.Key.Token, request.Consistency); err != nil {
@@ -169,7 +172,7 @@ func (c *Coordinator) replicateAll(request *Request, writes Writes, writeType *c
 	if len(deliveries) > 1 {
 		if *writeType = cql.UnloggedBatchWrite; writes.Logged {
 			*writeType = cql.BatchLogWrite
-			if forget, err = c.logBatch(request, deliveries); err != nil {
+			if forget, err = c.logBatch(request, keepers, deliveries); err != nil {
 				return err
 			}
 			*writeType = cql.BatchWrite
@@ -198,13 +201,12 @@ func (c *Coordinator) deliver(request *Request, deliveries []*delivery, level cq
 }
 
 // logBatch has a batch kept by other nodes, which complete it unless forget is called in time.
-func (c *Coordinator) logBatch(request *Request, deliveries []*delivery) (forget func(), err error) {
+func (c *Coordinator) logBatch(request *Request, keepers []*ring.Node, deliveries []*delivery) (forget func(), err error) {
 	mutations := make([][]byte, len(deliveries))
 	for i, d := range deliveries {
 		mutations[i] = d.hint
 	}
 	store, key := hints.NewBatch(deliveries[0].created, mutations)
-	keepers := c.batchKeepers(request)
 	p := newPoll(quorums{{replicas: keepers, need: 1}}, len(keepers))
 	c.broadcast(p, keepers, transport.Message{Verb: transport.StoreBatch, Epoch: request.State.Epoch, Body: store, Timeout: c.Timeouts.Write}, nil)
 	forget = func() {
@@ -215,20 +217,27 @@ func (c *Coordinator) logBatch(request *Request, deliveries []*delivery) (forget
 	return forget, p.wait(request.Context, replica.WriteOutcome)
 }
 
-// batchKeepers returns up to two other live nodes of this datacenter, from other racks if it can, or else this node.
-func (c *Coordinator) batchKeepers(request *Request) []*ring.Node {
+// batchKeepers returns up to two other live nodes of this datacenter, from other racks if it can.
+// Only a node that is alone in its datacenter keeps its own batches, since they would stay half done while it is down.
+func (c *Coordinator) batchKeepers(request *Request) ([]*ring.Node, error) {
 	var keepers []*ring.Node
 	for _, node := range request.State.Nodes {
-		if node.Status == metadata.Normal && node.Datacenter == c.Cluster.Datacenter && node.ID != c.Cluster.ID && c.Cluster.IsAlive(node.ID) {
+		if node.Status == metadata.Normal && node.Datacenter == c.Cluster.Datacenter && node.ID != c.Cluster.ID && !node.Lost {
 			keepers = append(keepers, &node.Node)
 		}
 	}
 	if len(keepers) == 0 {
-		return []*ring.Node{{ID: c.Cluster.ID, Datacenter: c.Cluster.Datacenter}}
+		return []*ring.Node{{ID: c.Cluster.ID, Datacenter: c.Cluster.Datacenter}}, nil
+	}
+	if keepers = c.alive(keepers); len(keepers) == 0 {
+		return nil, &cql.Error{
+			Code: cql.Unavailable, Consistency: cql.Two, Required: 2,
+			Message: "Cannot achieve consistency level TWO: a logged batch is first stored on other nodes of this datacenter, and none is up",
+		}
 	}
 	rand.Shuffle(len(keepers), func(i, j int) { keepers[i], keepers[j] = keepers[j], keepers[i] })
 	if i := slices.IndexFunc(keepers, func(node *ring.Node) bool { return node.Rack != c.Cluster.Rack }); i > 0 {
 		keepers[0], keepers[i] = keepers[i], keepers[0]
 	}
-	return keepers[:min(len(keepers), 2)]
+	return keepers[:min(len(keepers), 2)], nil
 }

@@ -55,6 +55,10 @@ func (x *execution) runWrites(batch *plan.Batch) (err error) {
 	if x.writes.Tables[0].IsCounter {
 		return x.engine.Coordinator.Increment(&x.request, x.writes)
 	}
+	// Cassandra lets a batch through, and takes the level as a quorum.
+	if batch == nil && x.request.Consistency.IsSerial() {
+		return cql.Invalidf("You must use conditional updates for serializable writes")
+	}
 	return x.engine.Coordinator.Write(&x.request, x.writes)
 }
 
