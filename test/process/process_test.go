@@ -1,11 +1,13 @@
 // Package process tests the sibyl binary as an operator runs it: its flags,
-// its signals, and what its data folder holds after kill -9.
+// its signals, what its data folder holds after kill -9, and clusters of it.
+// The slower scenarios run with -long.
 package process
 
 import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -73,29 +75,44 @@ func run(t *testing.T, status int, phrase string, args ...string) {
 
 // node is a running sibyl serve. It is killed when its test ends.
 type node struct {
-	t    *testing.T
-	cmd  *exec.Cmd
-	addr netip.AddrPort
+	t      *testing.T
+	cmd    *exec.Cmd
+	stdout io.Reader
+	addr   netip.AddrPort
 }
 
 // start runs sibyl serve on a free port, and waits until it is ready.
 func start(t *testing.T, flags ...string) *node {
 	t.Helper()
+	n := launch(t, flags...)
+	n.awaitReady()
+	return n
+}
+
+// launch is start without the wait.
+func launch(t *testing.T, flags ...string) *node {
+	t.Helper()
 	n := &node{t: t, cmd: command(t.Context(), t, append([]string{"serve", "--port", "0"}, flags...)...)}
 	n.cmd.Stderr = t.Output()
-	stdout, err := n.cmd.StdoutPipe()
+	var err error
+	n.stdout, err = n.cmd.StdoutPipe()
 	must(t, err)
 	must(t, n.cmd.Start())
 	t.Cleanup(n.kill)
+	return n
+}
+
+func (n *node) awaitReady() {
+	n.t.Helper()
 	defer n.killIfSlow().Stop()
-	line, _ := bufio.NewReader(stdout).ReadString('\n')
+	line, _ := bufio.NewReader(n.stdout).ReadString('\n')
 	address, ready := strings.CutPrefix(line, "Sibyl is ready for CQL clients on ")
 	if !ready {
-		t.Fatalf("sibyl serve %v printed %q in place of its ready line", flags, line)
+		n.t.Fatalf("sibyl %v printed %q in place of its ready line", n.cmd.Args[1:], line)
 	}
+	var err error
 	n.addr, err = netip.ParseAddrPort(strings.TrimSpace(address))
-	must(t, err)
-	return n
+	must(n.t, err)
 }
 
 func (n *node) killIfSlow() *time.Timer {
@@ -106,6 +123,12 @@ func (n *node) killIfSlow() *time.Timer {
 func (n *node) stop() {
 	n.t.Helper()
 	must(n.t, n.cmd.Process.Signal(syscall.SIGTERM))
+	n.awaitExit()
+}
+
+// awaitExit requires exit status 0.
+func (n *node) awaitExit() {
+	n.t.Helper()
 	defer n.killIfSlow().Stop()
 	must(n.t, n.cmd.Wait())
 }
