@@ -57,7 +57,7 @@ type Node struct {
 func Start(ctx context.Context, config Config) (*Node, error) {
 	n := new(Node)
 	n.life, n.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	n.stopServing, n.close = sync.OnceFunc(n.drainClients), sync.OnceValue(n.shutDown)
+	n.stopServing, n.close = n.drainOnce(), sync.OnceValue(n.shutDown)
 	if err := n.start(ctx, config, platform.From(ctx)); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -118,6 +118,22 @@ func (n *Node) Done() <-chan struct{} { return n.life.Done() }
 
 // Close answers the requests in flight, ends all connections and releases the data folder. It may be called again.
 func (n *Node) Close() error { return n.close() }
+
+// drainOnce returns a function that waits for the one call of drainClients. It
+// waits on a channel, since a mutex, as in sync.Once, would stop a synctest clock.
+func (n *Node) drainOnce() func() {
+	drained := make(chan struct{})
+	begin := sync.OnceFunc(func() {
+		go func() {
+			defer close(drained)
+			n.drainClients()
+		}()
+	})
+	return func() {
+		begin()
+		<-drained
+	}
+}
 
 func (n *Node) drainClients() {
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
