@@ -52,7 +52,7 @@ func (c *cells) step(u *user) {
 	last := first + u.IntN(cellRows-first)
 	switch n := u.IntN(40); {
 	case n == 0:
-		c.scan(u, pick(u.Rand, 0, 7, 20))
+		_ = c.scan(u, pick(u.Rand, 0, 7, 20)) // The history has the error.
 	case n < 14:
 		c.slice(u, partition, pick(u.Rand, 0, first), pick(u.Rand, last, cellRows-1))
 	default:
