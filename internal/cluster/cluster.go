@@ -56,6 +56,8 @@ type Cluster struct {
 	// These are for the transport's callbacks, which may run before Start is done.
 	port      atomic.Uint32
 	gossiping atomic.Pointer[gossip.Gossip]
+	// caller is the last member that looked for another node at our address.
+	caller atomic.Pointer[transport.Hello]
 
 	admitting  atomic.Bool
 	exceptions atomic.Pointer[exceptions]
@@ -82,6 +84,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		return nil, errors.Join(err, c.Close(true))
 	}
 	c.goroutines.Go(func() { c.watchStanding(background) })
+	c.goroutines.Go(func() { c.callSoleSeed(background) })
 	return c, nil
 }
 
@@ -142,6 +145,7 @@ func (c *Cluster) listen() (err error) {
 	c.Transport, err = transport.Listen(transport.Config{
 		Network: config.Network, Listen: netip.AddrPortFrom(config.Listen, uint16(config.StoragePort)),
 		Hello: c.hello, Check: c.checkPeer, AddressOf: c.addressOf, Logger: config.Logger,
+		Misdialled: func(peer transport.Hello) { c.caller.Store(&peer) },
 	})
 	if err != nil {
 		return err

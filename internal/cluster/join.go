@@ -14,6 +14,7 @@ import (
 
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/pace"
 )
 
 const (
@@ -33,7 +34,7 @@ func (c *Cluster) enter(ctx context.Context) (sponsor transport.Hello, err error
 	began := time.Now()
 	var reminded time.Time
 	for {
-		sponsor, err = c.tryToEnter(ctx)
+		sponsor, err = c.tryToEnter(ctx, time.Since(began))
 		if _, passing := errors.AsType[notYet](err); !passing {
 			return sponsor, err
 		}
@@ -41,13 +42,13 @@ func (c *Cluster) enter(ctx context.Context) (sponsor transport.Hello, err error
 			reminded = time.Now()
 			c.config.Logger.Info("waiting to join the cluster", "reason", err)
 		}
-		if !sleep(ctx, min(max(time.Since(began)/10, minPause), maxPause)) {
+		if pace.Sleep(ctx, min(max(time.Since(began)/10, minPause), maxPause)) != nil {
 			return sponsor, fmt.Errorf("gave up joining the cluster (%w): %w", ctx.Err(), err)
 		}
 	}
 }
 
-func (c *Cluster) tryToEnter(ctx context.Context) (sponsor transport.Hello, err error) {
+func (c *Cluster) tryToEnter(ctx context.Context, waited time.Duration) (sponsor transport.Hello, err error) {
 	found, err := c.surveySeeds(ctx)
 	switch {
 	case err != nil:
@@ -65,6 +66,8 @@ func (c *Cluster) tryToEnter(ctx context.Context) (sponsor transport.Hello, err 
 		return sponsor, notYet{fmt.Errorf("no answer from the seeds %s", strings.Join(found.silent, ", "))}
 	case len(c.seeds) > 0 && !found.weAreFirst:
 		return sponsor, notYet{fmt.Errorf("no seed is in a cluster, and only the first, %s, may found one", c.config.Seeds[0])}
+	case found.weAreAlone && waited < soleSeedWait:
+		return sponsor, notYet{errors.New("this node is the only seed, and listens for an existing cluster before it founds one")}
 	case c.identity.Applied != uuid.Nil:
 		return sponsor, errors.New("this node has begun to join a cluster, but no seed is in it; name a member in --seeds, or empty the data folder")
 	case c.config.Replace != "":
@@ -82,6 +85,8 @@ type survey struct {
 	members    []transport.Hello
 	silent     []string
 	weAreFirst bool
+	// weAreAlone is set if this node is the only seed.
+	weAreAlone bool
 }
 
 func (c *Cluster) surveySeeds(ctx context.Context) (found survey, err error) {
@@ -89,6 +94,7 @@ func (c *Cluster) surveySeeds(ctx context.Context) (found survey, err error) {
 	defer cancel()
 	timer := time.AfterFunc(surveyTimeout, cancel)
 	defer timer.Stop()
+	others := 0
 	for a := range c.greetSeeds(ctx, func(netip.AddrPort) bool { return true }) {
 		switch _, refused := errors.AsType[*transport.Refusal](a.err); {
 		case errors.Is(a.err, transport.ErrBanished):
@@ -102,6 +108,14 @@ func (c *Cluster) surveySeeds(ctx context.Context) (found survey, err error) {
 		case a.hello.ClusterID != uuid.Nil:
 			found.members = append(found.members, a.hello)
 			timer.Reset(stragglerWait)
+		default:
+			others++
+		}
+	}
+	found.weAreAlone = found.weAreFirst && others+len(found.members)+len(found.silent) == 0
+	if caller := c.caller.Load(); caller != nil && found.weAreAlone {
+		if hello, err := c.Transport.Greet(ctx, caller.Address); err == nil && hello.ClusterID != uuid.Nil {
+			found.members = append(found.members, hello)
 		}
 	}
 	return found, nil
@@ -143,14 +157,4 @@ func (c *Cluster) applyTo(ctx context.Context, sponsor transport.Hello) error {
 func (c *Cluster) noteApplication(cluster uuid.UUID) error {
 	c.identity.Applied = cluster
 	return c.identity.save(c.config.Store)
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -89,6 +89,17 @@ func TestWipedSeedMustReplaceItself(t *testing.T) {
 	})
 }
 
+func TestWipedSoleSeedFoundsNoSecondCluster(t *testing.T) {
+	for _, away := range []time.Duration{0, time.Minute} {
+		inWorld(t, func(w *world) {
+			nodes := w.form(3, 3)
+			nodes[0].kill()
+			time.Sleep(away)
+			w.refused(w.add(1, 1).start(patience), "--replace "+nodes[0].ID.String())
+		})
+	}
+}
+
 func TestWrongClusterNameIsFinal(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.form(1, 1)

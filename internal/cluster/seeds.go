@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/pace"
 )
 
 const defaultStoragePort = 7000
@@ -125,4 +126,28 @@ func (c *Cluster) gossipSeeds(ctx context.Context) (addrs []netip.AddrPort) {
 		}
 	}
 	return addrs
+}
+
+// A sole seed that has lost its data has no other seed to learn of its cluster
+// from. So the members call it often, and it waits for that before it founds one.
+const soleSeedInterval, soleSeedWait = 200 * time.Millisecond, 750 * time.Millisecond
+
+func (c *Cluster) callSoleSeed(ctx context.Context) {
+	if len(c.seeds) != 1 {
+		return
+	}
+	var addrs []netip.AddrPort
+	for pace.Sleep(ctx, soleSeedInterval) == nil {
+		if addrs == nil {
+			addrs, _ = c.seeds[0].resolve(ctx, c.config.Broadcast) // A name that fails is tried again.
+		}
+		if len(addrs) > 1 || slices.Contains(addrs, c.address()) {
+			return
+		}
+		for id, member := range c.view() {
+			if slices.Contains(addrs, member.Address) {
+				c.Transport.Send(id, transport.Message{Verb: transport.AwaitEpoch, Timeout: time.Second}, nil)
+			}
+		}
+	}
 }

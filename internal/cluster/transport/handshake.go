@@ -122,6 +122,9 @@ func (t *Transport) welcome(s stream) (*peer, error) {
 	}
 	ours := t.greeting()
 	if theirs.Want != uuid.Nil && theirs.Want != ours.NodeID {
+		if t.config.Misdialled != nil && t.check(ours.Hello, theirs.Hello) == nil {
+			t.config.Misdialled(theirs.Hello)
+		}
 		return nil, sendGreeting(s, ours)
 	}
 	if err := t.check(ours.Hello, theirs.Hello); err != nil {

@@ -33,6 +33,8 @@ type Config struct {
 	Hello func() Hello
 	// Check may refuse a peer. Both ends of each handshake call it, unless it is nil.
 	Check func(peer Hello) error
+	// Misdialled, if not nil, hears of a peer that expected another node at our address.
+	Misdialled func(peer Hello)
 	// AddressOf finds a node that is not connected to us. Failing that, the address that it last gave is used.
 	AddressOf func(uuid.UUID) (netip.AddrPort, bool)
 	Logger    *slog.Logger
