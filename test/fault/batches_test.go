@@ -50,7 +50,10 @@ func (b *batches) check() error {
 	}
 	for _, written := range b.written.entries {
 		n := parts[written.id]
-		if isWhole, isAbsent := n == batchSize && !written.isRefused(), n == 0 && written.err != nil; !isWhole && !isAbsent {
+		isWhole, isAbsent := n == batchSize && !written.isRefused(), n == 0 && written.err != nil
+		// A batch that failed may be logged on just one node, which may be destroyed while it completes the batch.
+		isOrphaned := written.err != nil && !written.isRefused() && written.via.hasLostDiskSince(written.startedAt)
+		if !isWhole && !isAbsent && !isOrphaned {
 			return fmt.Errorf("in the end, %d of the %d parts of this batch are there:\n%s", n, batchSize, written)
 		}
 	}

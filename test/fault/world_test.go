@@ -38,6 +38,8 @@ type world struct {
 	// cuts counts the reasons for which the cable between two machines is pulled.
 	cuts   map[[2]*machine]int
 	events []string
+	// lastLoss is when a machine was last buried.
+	lastLoss time.Duration
 }
 
 // machine runs a node, and keeps its disk from one run to the next.
@@ -286,9 +288,15 @@ func (m *machine) restart() {
 
 // bury takes the place of restart for a machine that never returns.
 func (m *machine) bury() {
-	m.retire()
+	m.rewire(func() { m.isRetired, m.lastLoss = true, time.Since(m.began) })
 	m.isBuried = true
 	<-m.power
+}
+
+func (w *world) hasLostDiskSince(at time.Duration) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lastLoss >= at
 }
 
 // await polls until check returns nil, and otherwise returns its last error.
