@@ -3,11 +3,16 @@ package fault
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/sibyldb/sibyl/internal/cql"
 )
 
-const batchSize = 3
+const (
+	batchSize = 3
+	// replayTime is about the longest that a batch takes to be completed from its log.
+	replayTime = 30 * time.Second
+)
 
 // batches writes logged batches, each to partitions of its own. In the end each must be whole or absent.
 type batches struct {
@@ -52,7 +57,7 @@ func (b *batches) check() error {
 		n := parts[written.id]
 		isWhole, isAbsent := n == batchSize && !written.isRefused(), n == 0 && written.err != nil
 		// A batch that failed may be logged on just one node, which may be destroyed while it completes the batch.
-		isOrphaned := written.err != nil && !written.isRefused() && written.via.hasLostDiskSince(written.startedAt)
+		isOrphaned := written.err != nil && !written.isRefused() && written.via.hasLostDisk(written.startedAt, written.startedAt+replayTime)
 		if !isWhole && !isAbsent && !isOrphaned {
 			return fmt.Errorf("in the end, %d of the %d parts of this batch are there:\n%s", n, batchSize, written)
 		}

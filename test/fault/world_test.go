@@ -38,8 +38,8 @@ type world struct {
 	// cuts counts the reasons for which the cable between two machines is pulled.
 	cuts   map[[2]*machine]int
 	events []string
-	// lastLoss is when a machine was last buried.
-	lastLoss time.Duration
+	// losses are the times at which machines were buried.
+	losses []time.Duration
 }
 
 // machine runs a node, and keeps its disk from one run to the next.
@@ -288,15 +288,15 @@ func (m *machine) restart() {
 
 // bury takes the place of restart for a machine that never returns.
 func (m *machine) bury() {
-	m.rewire(func() { m.isRetired, m.lastLoss = true, time.Since(m.began) })
+	m.rewire(func() { m.isRetired, m.losses = true, append(m.losses, time.Since(m.began)) })
 	m.isBuried = true
 	<-m.power
 }
 
-func (w *world) hasLostDiskSince(at time.Duration) bool {
+func (w *world) hasLostDisk(from, to time.Duration) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.lastLoss >= at
+	return slices.ContainsFunc(w.losses, func(at time.Duration) bool { return from <= at && at <= to })
 }
 
 // await polls until check returns nil, and otherwise returns its last error.
