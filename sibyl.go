@@ -160,6 +160,10 @@ func (n *Node) shutDown() error {
 	if n.hints != nil {
 		errs = append(errs, n.hints.Sync())
 	}
+	// A node that served has the next start spared replaying its log. Its data is safe either way.
+	if n.addr.IsValid() && !n.config.InMemory {
+		_ = n.store.Flush()
+	}
 	if n.store != nil {
 		errs = append(errs, n.store.Close())
 	}

@@ -21,8 +21,9 @@ type execution struct {
 	env     expr.Env
 	values  [][]byte
 
-	read  mutation.Read
-	pager pager
+	read   mutation.Read
+	oneKey [1]mutation.Key
+	pager  pager
 
 	changes []plan.Change
 	builder plan.Builder
@@ -48,11 +49,14 @@ func (e *Engine) begin(ctx context.Context, options *Options, result *Result) *e
 	return x
 }
 
+// end clears only the part that was used, since the other is unlikely to be in the processor's cache.
 func (x *execution) end() {
-	*x = execution{
-		values: emptied(x.values), changes: emptied(x.changes),
-		writes: coordinator.Writes{Tables: emptied(x.writes.Tables), Mutations: emptied(x.writes.Mutations)},
-		pager:  pager{row: emptied(x.pager.row), keyValues: emptied(x.pager.keyValues)},
+	x.options, x.result, x.request, x.env, x.values = nil, nil, coordinator.Request{}, expr.Env{}, emptied(x.values)
+	if len(x.changes) > 0 {
+		x.changes, x.first = emptied(x.changes), mutation.Mutation{}
+		x.writes = coordinator.Writes{Tables: emptied(x.writes.Tables), Mutations: emptied(x.writes.Mutations)}
+	} else {
+		x.read, x.pager = mutation.Read{}, pager{row: emptied(x.pager.row), keyValues: emptied(x.pager.keyValues)}
 	}
 	executions.Put(x)
 }

@@ -52,7 +52,7 @@ func (x *execution) planRead(s *plan.Select) (err error) {
 		return err
 	}
 	if !s.Where.IsScan() {
-		if read.Keys, err = s.Where.Keys(&x.env); err != nil {
+		if read.Keys, err = s.Where.Keys(x.oneKey[:], &x.env); err != nil {
 			return err
 		}
 		read.Keys = slices.DeleteFunc(read.Keys, func(key mutation.Key) bool { return !read.Tokens.Contains(key.Token) })

@@ -23,14 +23,13 @@ const (
 )
 
 func (x *execution) addChange(write *plan.Write, env *expr.Env) error {
-	change, err := write.Resolve(env)
-	x.changes = append(x.changes, change)
-	return err
+	x.changes = append(x.changes, plan.Change{})
+	return x.changes[len(x.changes)-1].Resolve(write, env)
 }
 
 // runWrites applies x.changes together. Batch is nil for a lone statement.
 func (x *execution) runWrites(batch *plan.Batch) (err error) {
-	if slices.ContainsFunc(x.changes, func(c plan.Change) bool { return c.IsConditional() }) {
+	if batch != nil && batch.Conditional || batch == nil && x.changes[0].IsConditional() {
 		return x.runTransaction(batch != nil)
 	}
 	timestamp := x.options.Timestamp

@@ -13,9 +13,10 @@ import (
 // commitQueue gathers the blind writes that arrive during one fsync, so that they share the next.
 type commitQueue struct {
 	// turn is held by the leader of the group that is being committed.
-	turn sync.Mutex
-	mu   sync.Mutex
-	open *commitGroup
+	turn     sync.Mutex
+	mu       sync.Mutex
+	open     *commitGroup
+	lastSize int
 
 	// unsynced counts the commits that can be read but are not yet on disk.
 	unsynced atomic.Int64
@@ -68,7 +69,7 @@ func (q *commitQueue) join(mutations []*mutation.Mutation) (group *commitGroup, 
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if leads = q.open == nil; leads {
-		q.open = new(commitGroup)
+		q.open = &commitGroup{mutations: make([]*mutation.Mutation, 0, q.lastSize)}
 		q.open.done.Add(1)
 	}
 	q.open.mutations = append(q.open.mutations, mutations...)
@@ -78,7 +79,7 @@ func (q *commitQueue) join(mutations []*mutation.Mutation) (group *commitGroup, 
 func (q *commitQueue) seal() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.open = nil
+	q.open, q.lastSize = nil, len(q.open.mutations)
 }
 
 // Update is Apply for mutations that depend on stored data. It locks their

@@ -76,14 +76,16 @@ func (s *Store) options(config Config) *pebble.Options {
 		CacheSize:                   config.Memory,
 		MemTableSize:                uint64(memtable),
 		MemTableStopWritesThreshold: 3,
-		L0CompactionThreshold:       4,
-		L0StopWritesThreshold:       24,
-		LBaseMaxBytes:               8 * memtable,
+		// Pebble compacts at half this many overlapping flushes.
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 24,
+		LBaseMaxBytes:         8 * memtable,
 		// Without this, the files of a dropped table would stay until other writes filled the memtable.
 		FlushDelayDeleteRange: time.Second,
 	}
 	options.TargetFileSizes[0] = 16 << 20
 	options.Levels[0] = pebble.LevelOptions{FilterPolicy: bloom.FilterPolicy(10), IndexBlockSize: 256 << 10}
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	// Pebble takes keys with one prefix for versions of a value, and would move all rows but the first out of line.
 	options.Experimental.SpanPolicyFunc = func([]byte) (pebble.SpanPolicy, []byte, error) {
 		return pebble.SpanPolicy{DisableValueSeparationBySuffix: true}, nil, nil

@@ -24,15 +24,13 @@ const (
 )
 
 func (s *Store) deliverForever(ctx context.Context) {
-	err := s.count()
 	ticker := time.NewTicker(retryInterval)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
+		progressed, err := s.round(ctx)
 		if err != nil {
 			s.Logger.Error("cannot deliver hints", "error", err)
-		}
-		var progressed bool
-		if progressed, err = s.round(ctx); progressed {
+		} else if progressed {
 			continue
 		}
 		select {
@@ -43,7 +41,7 @@ func (s *Store) deliverForever(ctx context.Context) {
 	}
 }
 
-// count finds the hints that an earlier run left.
+// count finds the hints that an earlier run left. It comes before any of this run's are saved.
 func (s *Store) count() error {
 	for _, node := range s.everyNode() {
 		size := 0

@@ -90,6 +90,11 @@ func signal(c chan struct{}) {
 
 // Run saves and delivers until ctx ends. Call Sync after the last Add.
 func (s *Store) Run(ctx context.Context) {
+	s.saving.Lock()
+	err := s.count()
+	if s.saving.Unlock(); err != nil {
+		s.Logger.Error("cannot read the stored hints", "error", err)
+	}
 	var delivery sync.WaitGroup
 	defer delivery.Wait()
 	delivery.Go(func() { s.deliverForever(ctx) })

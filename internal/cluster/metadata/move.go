@@ -103,6 +103,7 @@ func (s *State) giveUp(id uuid.UUID) error {
 	switch {
 	case node.Status != Joining:
 		s.edit(id, func(n *Node) { n.Lost, n.Status = true, Leaving })
+		s.postponeMove()
 	case isMoving && s.Move.Phase != Streaming:
 		// Reads already count on it, so it joins, and then leaves.
 		s.edit(id, func(n *Node) { n.Lost = true })
@@ -113,6 +114,18 @@ func (s *State) giveUp(id uuid.UUID) error {
 		}
 	}
 	return nil
+}
+
+// postponeMove calls off a move that takes data from live nodes, since a lost one
+// may be all that was to receive it. What was streamed is cleaned away, and the
+// move begins again once the lost node has left.
+func (s *State) postponeMove() {
+	if s.Move == nil || s.Move.Phase != Streaming || s.Move.Joining != uuid.Nil {
+		return
+	}
+	if leaving := s.Node(s.Move.Leaving); leaving == nil || !leaving.Lost {
+		s.Move = &Move{Phase: Cleaning}
+	}
 }
 
 func (s *State) remove(id uuid.UUID) {

@@ -185,3 +185,12 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestALiveNodeHandsNothingToALostOne(t *testing.T) {
+	m := newMachine(t, 3)
+	m.must(Command{Leave: &LeaveCommand{Node: id(1)}})
+	m.steps(1)
+	m.must(Command{GiveUp: &LeaveCommand{Node: id(2)}})
+	// The first move is cleaned away, the lost node leaves, and only then does the live one.
+	m.goesThrough(1, "1", "1", "1 1", "1 1", "1", "1", "1 3", "3 1", "3", "3")
+}

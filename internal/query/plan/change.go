@@ -31,29 +31,33 @@ type Change struct {
 	// Rows have only their keys set. There are none where it changes only static cells, or deletes ranges or partitions.
 	Rows   []mutation.Row
 	ranges []mutation.Slice
+
+	// Most changes are to one row, and need no other memory for its keys.
+	oneKey [1]mutation.Key
+	oneRow [1]mutation.Row
 }
 
-// Resolve gives w its values.
-func (w *Write) Resolve(env *expr.Env) (c Change, err error) {
-	c = Change{Write: w, Env: env}
+// Resolve sets c, which is zero, to w with its values.
+func (c *Change) Resolve(w *Write, env *expr.Env) (err error) {
+	c.Write, c.Env = w, env
 	if w.json != nil {
 		if c.Env, err = w.json.extend(w.Table, env); err != nil {
-			return c, err
+			return err
 		}
 	}
-	if c.Keys, err = w.Where.Keys(c.Env); err != nil {
-		return c, err
+	if c.Keys, err = w.Where.Keys(c.oneKey[:], c.Env); err != nil {
+		return err
 	}
 	switch {
 	case w.StaticOnly || w.deletesPartitions():
 	case w.namesRows():
-		if c.Rows, err = w.Where.rows(c.Env); err == nil {
+		if c.Rows, err = w.Where.rows(c.oneRow[:], c.Env); err == nil {
 			err = c.checkRowKeys()
 		}
 	default:
 		c.ranges, err = w.Where.Slices(c.Env)
 	}
-	return c, err
+	return err
 }
 
 func (c *Change) checkRowKeys() error {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -43,6 +44,8 @@ func (b *binder) insert(w *Write, source *syntax.Insert) error {
 		}
 		return cql.Invalidf("Column %s is mandatory for this COMPACT STORAGE table", last.Name)
 	}
+	// Cells are stored in this order, so that they need no sorting.
+	slices.SortFunc(w.regular, func(a, b *operation) int { return cmp.Compare(a.column.ID, b.column.ID) })
 	return nil
 }
 

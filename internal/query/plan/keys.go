@@ -21,13 +21,14 @@ const (
 	maxCombinedBytes = 64 << 20
 )
 
-// Keys returns the named partitions, each once, in the order of their values.
-func (w *Where) Keys(env *expr.Env) ([]mutation.Key, error) {
-	values, count, err := combinations(w.Partition, env)
+// Keys returns the named partitions, each once, in the order of their values. It uses room's memory if that is enough.
+func (w *Where) Keys(room []mutation.Key, env *expr.Env) ([]mutation.Key, error) {
+	var few [4][]byte
+	values, count, err := combinations(few[:0], w.Partition, env)
 	if err != nil {
 		return nil, err
 	}
-	keys, width := make([]mutation.Key, count), len(w.Partition)
+	keys, width := slices.Grow(room[:0], count)[:count], len(w.Partition)
 	for i := range keys {
 		keys[i] = w.table.Key(values[i*width : (i+1)*width])
 		if size := len(keys[i].Bytes); size == 0 {
@@ -44,9 +45,8 @@ func errKeyTooLong(size int) error {
 }
 
 // combinations multiplies out = and IN. It returns count distinct rows of values, one after another, in the order of their values.
-func combinations(relations []*Relation, env *expr.Env) (values [][]byte, count int, err error) {
+func combinations(values [][]byte, relations []*Relation, env *expr.Env) (_ [][]byte, count int, err error) {
 	if !hasIn(relations) {
-		values = make([][]byte, 0, len(relations))
 		for _, r := range relations {
 			if values, err = r.appendKeyValues(values, env); err != nil {
 				return nil, 0, err
@@ -142,12 +142,12 @@ func (w *Where) Tokens(env *expr.Env) (mutation.TokenRange, error) {
 }
 
 // rows returns, sorted and with only their keys set, the rows or row prefixes that Prefix names.
-func (w *Where) rows(env *expr.Env) ([]mutation.Row, error) {
-	values, count, err := combinations(w.Prefix, env)
+func (w *Where) rows(room []mutation.Row, env *expr.Env) ([]mutation.Row, error) {
+	values, count, err := combinations(make([][]byte, 0, len(w.Prefix)), w.Prefix, env)
 	if err != nil || count == 0 {
 		return nil, err
 	}
-	rows, width := make([]mutation.Row, count), len(values)/count
+	rows, width := slices.Grow(room[:0], count)[:count], len(values)/count
 	if width == 0 {
 		return rows, nil
 	}
@@ -173,7 +173,7 @@ func (w *Where) Slices(env *expr.Env) ([]mutation.Slice, error) {
 	case len(w.Prefix)+len(w.Bounds) == 0:
 		return allRows, nil
 	}
-	prefixes, err := w.rows(env)
+	prefixes, err := w.rows(nil, env)
 	if err != nil {
 		return nil, err
 	}
