@@ -137,32 +137,29 @@ func DecodeRange(end, data []byte) (RangeTombstone, error) {
 
 // Append appends the bytes of a normalized mutation.
 func (m *Mutation) Append(data []byte) []byte {
-	e := encoder{Encoder: wire.Encoder{Data: data}}
+	e := encoder{Encoder: wire.Encoder{Data: slices.Grow(data, usualRowBytes)}}
 	for _, n := range []uint64{uint64(m.Table), m.Epoch, uint64(m.Created)} {
 		e.Uint(n)
 	}
 	m.Key.Encode(&e.Encoder)
 	e.version(m.Deletion, 0)
-	var buffer [512]byte
-	part := m.Static.Append(buffer[:0])
-	e.Bytes(part)
+	e.Nested(m.Static.Append)
 	e.Uint(uint64(len(m.Ranges)))
 	for _, r := range m.Ranges {
-		part = r.Append(part[:0])
 		e.Bytes(r.End)
-		e.Bytes(part)
+		e.Nested(r.Append)
 	}
 	for i := range m.Rows {
-		part = m.Rows[i].Append(part[:0])
 		e.Bytes(m.Rows[i].Key)
-		e.Bytes(part)
+		e.Nested(m.Rows[i].Append)
 	}
 	return e.Data
 }
 
-// Decode sets m to the mutation with these bytes, which it goes on referring to.
+// Decode sets m to the mutation with these bytes, which it goes on referring to. It reuses the memory of m's rows.
 func (m *Mutation) Decode(data []byte) error {
 	d := decoder{Decoder: wire.Decoder{Data: data}}
+	rows := m.Rows[:0]
 	*m = Mutation{Table: StorageID(d.Uint()), Epoch: d.Uint(), Created: Seconds(d.Uint())}
 	m.Key = DecodeKey(&d.Decoder)
 	m.Deletion, _ = d.version()
@@ -177,12 +174,12 @@ func (m *Mutation) Decode(data []byte) error {
 		m.Ranges = append(m.Ranges, r)
 	}
 	for d.More() {
-		var row Row
-		if err := row.Decode(d.Bytes(), d.Bytes()); err != nil {
+		rows = slices.Grow(rows, 1)[:len(rows)+1]
+		if err := rows[len(rows)-1].Decode(d.Bytes(), d.Bytes()); err != nil {
 			return err
 		}
-		m.Rows = append(m.Rows, row)
 	}
+	m.Rows = rows
 	return d.Err
 }
 

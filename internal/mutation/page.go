@@ -31,6 +31,8 @@ const (
 	maxPageBytes = 1 << 20
 	// maxExamined ends a page that meets mostly garbage, so that making one takes a bounded time.
 	maxExamined = 1 << 16
+	// usualRowBytes is the room that spares most rows from growing their buffer.
+	usualRowBytes = 320
 )
 
 // PageRequest asks for a Page.
@@ -95,7 +97,6 @@ type pageWriter struct {
 	wire.Encoder
 	page            Page
 	items, examined int
-	part            []byte
 
 	// from is where the read entered the present partition.
 	from     Position
@@ -154,21 +155,19 @@ func (w *pageWriter) begin() {
 	if w.begun {
 		return
 	}
-	w.begun = true
+	w.begun, w.Data = true, slices.Grow(w.Data, usualRowBytes)
 	w.Uint(beginItem)
 	w.from.Key.Encode(&w.Encoder)
 	head := Row{Deletion: w.shown(w.deletion), Cells: w.static.Cells}
-	w.part = head.Append(w.part[:0])
-	w.Bytes(w.part)
+	w.Nested(head.Append)
 }
 
-func (w *pageWriter) add(kind uint64, key []byte, item interface{ Append([]byte) []byte }) {
+func (w *pageWriter) add(kind uint64, key []byte, appendItem func([]byte) []byte) {
 	w.begin()
 	w.items++
 	w.Uint(kind)
 	w.Bytes(key)
-	w.part = item.Append(w.part[:0])
-	w.Bytes(w.part)
+	w.Nested(appendItem)
 }
 
 func (w *pageWriter) Range(tombstone RangeTombstone) error {
@@ -180,7 +179,7 @@ func (w *pageWriter) Range(tombstone RangeTombstone) error {
 		return err
 	}
 	if w.cover = tombstone; !w.Purges(tombstone.Deletion) && !w.deletion.Shadows(tombstone.Deletion) {
-		w.add(rangeItem, tombstone.End, &w.cover)
+		w.add(rangeItem, tombstone.End, w.cover.Append)
 	}
 	return nil
 }
@@ -194,7 +193,7 @@ func (w *pageWriter) Row(row *Row) error {
 		return err
 	}
 	if w.Clean(row, w.cover.Over(row.Key, w.deletion)); !row.IsEmpty() {
-		w.add(rowItem, row.Key, row)
+		w.add(rowItem, row.Key, row.Append)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 // ErrTruncated is a Decoder's error.
@@ -32,6 +33,14 @@ func (e *Encoder) Bool(b bool) {
 func (e *Encoder) Bytes(b []byte) {
 	e.Uint(uint64(len(b)))
 	e.Data = append(e.Data, b...)
+}
+
+// Nested appends, as one field of bytes, what appendTo appends.
+func (e *Encoder) Nested(appendTo func([]byte) []byte) {
+	start := len(e.Data)
+	e.Data = appendTo(e.Data)
+	var length [binary.MaxVarintLen64]byte
+	e.Data = slices.Insert(e.Data, start, binary.AppendUvarint(length[:0], uint64(len(e.Data)-start))...)
 }
 
 // Decoder takes fields off the front of Data. Once that runs out it gives zeros, and Err is set.

@@ -131,8 +131,16 @@ func WriteOutcome(reply transport.Reply) error {
 	return reply.Err
 }
 
+// maxPooledWrite keeps the memory of a large write out of the pool.
+const maxPooledWrite = 16 << 10
+
+var mutations = sync.Pool{New: func() any { return new(mutation.Mutation) }}
+
 func (r *Replica) write(_ context.Context, state *metadata.State, body []byte) ([]byte, error) {
-	m := new(mutation.Mutation)
+	m := mutations.Get().(*mutation.Mutation)
+	if len(body) <= maxPooledWrite {
+		defer mutations.Put(m)
+	}
 	if err := m.Decode(body); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"runtime"
 	"time"
 )
 
@@ -144,6 +145,8 @@ func (p *peer) pump(ctx context.Context, l *link, s stream) error {
 		if frames = p.take(l, frames); len(frames) == 0 {
 			select {
 			case <-l.wake:
+				// Calls come in bursts: let those that are about to be made share the write.
+				runtime.Gosched()
 				continue
 			case <-ctx.Done():
 				return ctx.Err()
