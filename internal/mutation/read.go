@@ -55,7 +55,7 @@ func (r *Read) Resumes(key Key) bool { return r.Resume != nil && r.Resume.Key.Co
 // It may change the rows that it is given. What Begin gets lasts until End; a
 // range, until the next; a row, only during the call. Any error stops the read.
 type Visitor interface {
-	// Begin starts a partition that holds data, though perhaps not in the slices that are read.
+	// Begin starts a partition that holds data. One with none in the slices that are read, nor any static cell or deletion, may be left out.
 	Begin(key Key, deletion Version, static *Row) error
 	// Range comes before the rows that the tombstone covers, and after those that it does not.
 	Range(RangeTombstone) error

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
 )
@@ -17,6 +18,10 @@ type commitQueue struct {
 	mu       sync.Mutex
 	open     *commitGroup
 	lastSize int
+	// crowd is about the most writes that two groups in a row have lately held.
+	crowd int
+	// lastCommit is how long the last commit took. turn guards it.
+	lastCommit time.Duration
 
 	// unsynced counts the commits that can be read but are not yet on disk.
 	unsynced atomic.Int64
@@ -35,8 +40,11 @@ func (q *commitQueue) failed() error {
 
 type commitGroup struct {
 	mutations []*mutation.Mutation
-	done      sync.WaitGroup
-	err       error
+	// full is closed when the group reaches wanted. It is nil unless the leader waits for that.
+	full   chan struct{}
+	wanted int
+	done   sync.WaitGroup
+	err    error
 }
 
 // Apply stores normalized mutations, all or none, each for a different
@@ -54,11 +62,11 @@ func (s *Store) Apply(mutations []*mutation.Mutation) error {
 	s.commits.turn.Lock()
 	defer s.commits.turn.Unlock()
 	defer group.done.Done()
-	// Requests come in bursts: let those that are already running join.
-	runtime.Gosched()
-	s.commits.seal()
+	s.commits.gather(group)
+	began := time.Now()
 	group.err = errCommitBroke
 	group.err = s.commit(group.mutations, false, nil)
+	s.commits.lastCommit = time.Since(began)
 	return group.err
 }
 
@@ -73,13 +81,41 @@ func (q *commitQueue) join(mutations []*mutation.Mutation) (group *commitGroup, 
 		q.open.done.Add(1)
 	}
 	q.open.mutations = append(q.open.mutations, mutations...)
+	if q.open.full != nil && len(q.open.mutations) >= q.open.wanted {
+		close(q.open.full)
+		q.open.full = nil
+	}
 	return q.open, leads
 }
 
-func (q *commitQueue) seal() {
+const (
+	// minCrowd is the load below which a write never waits for others.
+	minCrowd      = 32
+	maxGatherTime = time.Millisecond
+)
+
+// gather lets a group fill, and then closes it. Under load, the last group's
+// writers are about to come back. Waiting until half the crowd is here halves
+// the fsyncs, and is given up after as long as one takes.
+func (q *commitQueue) gather(group *commitGroup) {
+	// Requests come in bursts: let those that are already running join.
+	runtime.Gosched()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.open, q.lastSize = nil, len(q.open.mutations)
+	q.crowd = max(q.crowd-(q.crowd+15)/16, q.lastSize+len(group.mutations))
+	if group.wanted = q.crowd / 2; q.crowd >= minCrowd && len(group.mutations) < group.wanted {
+		full := make(chan struct{})
+		group.full = full
+		q.mu.Unlock()
+		timer := time.NewTimer(min(q.lastCommit, maxGatherTime))
+		select {
+		case <-full:
+			timer.Stop()
+		case <-timer.C:
+		}
+		q.mu.Lock()
+	}
+	q.open, q.lastSize = nil, len(group.mutations)
 }
 
 // Update is Apply for mutations that depend on stored data. It locks their

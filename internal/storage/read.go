@@ -56,7 +56,7 @@ func (s *Store) Read(read *mutation.Read, visitor mutation.Visitor) (err error) 
 	if read.Keys == nil {
 		return r.scan()
 	}
-	return r.lookUp()
+	return r.lookUp(s.heads.has(read.Table))
 }
 
 func scanBounds(read *mutation.Read) (lower, upper []byte) {
@@ -70,13 +70,22 @@ func scanBounds(read *mutation.Read) (lower, upper []byte) {
 	return lower, appendToken(nil, read.Table, read.Tokens.Last+1)
 }
 
-func (r *reader) lookUp() error {
+func (r *reader) lookUp(hasHeads bool) error {
 	for _, key := range r.read.Keys {
 		r.prefix = appendPrefix(r.prefix[:0], r.read.Table, key)
 		if !r.filtered {
 			r.iter.SetBounds(r.prefix, appendKey(r.end[:0], r.prefix, endOfPartition, nil))
 		}
-		if r.seek(r.prefix) {
+		first := r.prefix
+		if !hasHeads && r.filtered && len(r.read.Slices) > 0 {
+			slice := r.read.Slices[0]
+			if r.read.Resumes(key) {
+				slice = slice.Intersect(r.read.Resume.Rest)
+			}
+			r.start = appendKey(r.start[:0], r.prefix, rowSection, slice.Start)
+			first = r.start
+		}
+		if r.seek(first) {
 			if err := r.partition(key); err != nil {
 				return err
 			}
@@ -116,7 +125,7 @@ func (r *reader) inSection(section byte) bool {
 	return r.inPartition() && r.iter.Key()[len(r.prefix)] == section
 }
 
-// partition reads the partition on whose first key iter stands.
+// partition reads the partition in which iter stands, no further than on the first key that the read needs.
 func (r *reader) partition(key mutation.Key) error {
 	deletion, err := r.readHead()
 	if err != nil {

@@ -40,6 +40,7 @@ type Store struct {
 	locks   partitionLocks
 	commits commitQueue
 	garbage garbageLog
+	heads   headIndex
 
 	hotRows    chan []byte
 	closing    chan struct{}
@@ -57,6 +58,9 @@ func Open(config Config) (*Store, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open data folder %s: %w", config.Dir, err)
+	}
+	if err := s.loadHeads(); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	s.background.Go(s.collapseHotRows)
 	return s, nil
@@ -84,7 +88,7 @@ func (s *Store) options(config Config) *pebble.Options {
 		FlushDelayDeleteRange: time.Second,
 	}
 	options.TargetFileSizes[0] = 16 << 20
-	options.Levels[0] = pebble.LevelOptions{FilterPolicy: bloom.FilterPolicy(10), IndexBlockSize: 256 << 10}
+	options.Levels[0] = pebble.LevelOptions{FilterPolicy: bloom.FilterPolicy(10), BlockSize: 16 << 10, IndexBlockSize: 256 << 10}
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	// Pebble takes keys with one prefix for versions of a value, and would move all rows but the first out of line.
 	options.Experimental.SpanPolicyFunc = func([]byte) (pebble.SpanPolicy, []byte, error) {

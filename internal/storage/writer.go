@@ -22,6 +22,9 @@ type writer struct {
 	// syncing is set once batch is visible and on its way to the disk.
 	syncing bool
 
+	// newHeads are the tables that batch adds to the headIndex.
+	newHeads []mutation.StorageID
+
 	prefix, key, value []byte
 }
 
@@ -29,7 +32,7 @@ var writers = sync.Pool{New: func() any { return new(writer) }}
 
 func (s *Store) newWriter() *writer {
 	w := writers.Get().(*writer)
-	w.store, w.batch, w.err, w.syncing = s, s.db.NewBatch(), nil, false
+	w.store, w.batch, w.err, w.syncing, w.newHeads = s, s.db.NewBatch(), nil, false, nil
 	return w
 }
 
@@ -70,8 +73,12 @@ func (w *writer) replaceRow(section byte, row *mutation.Row) {
 }
 
 func (w *writer) add(m *mutation.Mutation) {
+	hasHead := m.Deletion.Exists() || len(m.Static.Cells) > 0
+	if hasHead || len(m.Ranges) > 0 {
+		w.noteHead(m.Table)
+	}
 	w.prefix = appendPrefix(w.prefix[:0], m.Table, m.Key)
-	if m.Deletion.Exists() || len(m.Static.Cells) > 0 {
+	if hasHead {
 		head := mutation.Row{Deletion: m.Deletion, Cells: slices.Clone(m.Static.Cells)}
 		head.Normalize()
 		w.mergeRow(headSection, &head)
@@ -141,6 +148,9 @@ func (w *writer) publish(mutations []*mutation.Mutation) error {
 		return err
 	}
 	w.syncing = true
+	for _, table := range w.newHeads {
+		w.store.heads.tables.Store(table, true)
+	}
 	w.store.garbage.noteWrites(mutations)
 	return nil
 }
