@@ -14,9 +14,11 @@ import (
 	"github.com/sibyldb/sibyl/internal/cluster/replica"
 	"github.com/sibyldb/sibyl/internal/cluster/topology"
 	"github.com/sibyldb/sibyl/internal/coordinator"
+	"github.com/sibyldb/sibyl/internal/derived"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/platform"
 	"github.com/sibyldb/sibyl/internal/query"
+	"github.com/sibyldb/sibyl/internal/query/plan"
 	"github.com/sibyldb/sibyl/internal/query/system"
 	"github.com/sibyldb/sibyl/internal/schema"
 	"github.com/sibyldb/sibyl/internal/server"
@@ -49,7 +51,18 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	if err != nil {
 		return err
 	}
-	engine, parts := n.assemble(on, at)
+	engine, parts, err := n.assemble(on, at)
+	if err != nil {
+		return err
+	}
+	// The scripts may create indexes and views, which these build.
+	n.run(parts.Derived.Run, parts.Worker.Run)
+	if len(n.cluster.Log.State().Nodes) == 1 {
+		// Alone, a node's views never lag.
+		if err := parts.Derived.Flush(ctx); err != nil {
+			return err
+		}
+	}
 	if n.cluster.Log.State().Founder == n.cluster.ID {
 		if err := admin.Initialize(ctx, engine, n.store, scripts); err != nil {
 			return err
@@ -58,17 +71,26 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 		config.Logger.Info("leaving the start-up scripts to the node that founded the cluster")
 	}
 	n.cluster.AdmitNewcomers()
-	for _, run := range []func(context.Context){parts.Sweeper.Run, parts.Hints.Run, parts.Worker.Run, n.watchRemoval} {
-		n.background.Go(func() { run(n.life) })
-	}
+	n.run(parts.Sweeper.Run, parts.Hints.Run, n.watchRemoval)
 	return n.serve(ctx, on, at)
 }
 
+// run starts work that goes on for the life of the node.
+func (n *Node) run(work ...func(context.Context)) {
+	for _, run := range work {
+		n.background.Go(func() { run(n.life) })
+	}
+}
+
 // assemble builds all that lies between the cluster and the CQL port. Nothing runs yet.
-func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *admin.Node) {
+func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *admin.Node, error) {
 	config, c := n.config, n.cluster
 	// Drivers stamp their writes with the real time, so ours must follow it even when config.Now does not.
-	clock, local := coordinator.NewClock(on.Wall), replica.New(c, n.store)
+	clock := coordinator.NewClock(on.Wall)
+	local, err := replica.New(c, n.store, on.Wall)
+	if err != nil {
+		return nil, nil, err
+	}
 	n.hints = hints.New(hints.Config{Cluster: c, Store: n.store, Window: config.MaxHintWindow, WriteTimeout: config.WriteTimeout, Logger: config.Logger})
 	coordinating := coordinator.New(coordinator.Config{
 		Cluster: c, Replica: local, Hints: n.hints, Clock: clock,
@@ -78,8 +100,15 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 		},
 	})
 	parts := &admin.Node{Cluster: c, Store: n.store, Hints: n.hints, Puller: repair.New(c, local, config.Now), StopServing: n.stopServing, Started: time.Now()}
+	parts.Derived, err = derived.New(derived.Config{
+		Cluster: c, Replica: local, Coordinator: coordinating, Filter: plan.ViewFilter, Now: config.Now, SweepInterval: config.RepairInterval, Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	local.Serve(c.Transport)
 	parts.Worker = topology.New(topology.Config{
-		Cluster: c, Replica: local, Puller: parts.Puller, Hints: n.hints, Logger: config.Logger,
+		Cluster: c, Replica: local, Puller: parts.Puller, Hints: n.hints, Derived: parts.Derived, Logger: config.Logger,
 		Decide: coordinating.Settle, Retire: n.stopServing, Now: clock.Seconds, RepairInterval: config.RepairInterval,
 	})
 	parts.Sweeper = storage.NewSweeper(n.store, storage.SweepPolicy{
@@ -90,13 +119,13 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 		},
 	})
 	engine := &query.Engine{
-		Cluster: c, Coordinator: coordinating, Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(), Advise: advise,
+		Cluster: c, Coordinator: coordinating, Derived: parts.Derived, Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(), Advise: advise,
 		Node: &system.Node{Listen: at.listen, Self: c.Self, Peers: c.Peers, Started: parts.Started},
 	}
 	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare})
 	n.server.FollowCluster(c)
 	engine.Node.Prepared = n.server.Prepared
-	return engine, parts
+	return engine, parts, nil
 }
 
 // advise reviews the object that a schema change made or altered.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/mutation"
@@ -89,6 +90,10 @@ func (r *initRun) statement(ctx context.Context, text string) error {
 	record := storage.Record{Key: receipt, Value: []byte{}}
 	execute := func() error { return r.engine.Execute(ctx, statement, &options, &r.result) }
 	if len(r.engine.Cluster.Log.State().Nodes) == 1 {
+		// A build's commits must not be taken for the statement's.
+		if _, err := r.engine.Cluster.Log.Await(ctx, func(s *metadata.State) bool { return len(s.Catalog.Builds()) == 0 }); err != nil {
+			return err
+		}
 		return r.store.WithRecord(initRecords, record, execute)
 	}
 	if err := execute(); err != nil {

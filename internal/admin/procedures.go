@@ -4,6 +4,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/derived"
 	"github.com/sibyldb/sibyl/internal/query"
 	"github.com/sibyldb/sibyl/internal/schema"
 	"github.com/sibyldb/sibyl/internal/storage"
@@ -29,6 +31,7 @@ type Node struct {
 	Hints   *hints.Store
 	Puller  *repair.Puller
 	Worker  *topology.Worker
+	Derived *derived.Service
 	// StopServing closes the CQL port and its connections, once their requests are answered.
 	StopServing func()
 	Started     time.Time
@@ -54,6 +57,10 @@ func (n *Node) Procedures() map[string]query.Procedure {
 		"removenode":      takes(1, 1, n.removeNode),
 		"await_removal":   takes(1, 1, n.awaitRemoval),
 		"drain":           takes(0, 0, n.drain),
+		"builds":          takes(0, 2, n.builds),
+		"rebuild_index":   takes(3, math.MaxInt, n.rebuildIndex),
+		"rebuild_view":    takes(2, 2, n.rebuildView),
+		"verify":          n.verify,
 		"recovermetadata": takes(0, 0, n.recoverMetadata),
 	}
 }
@@ -92,17 +99,29 @@ func (n *Node) flush(_ context.Context, args []string) (any, error) {
 }
 
 func (n *Node) compact(ctx context.Context, args []string) (any, error) {
-	tables, err := chooseTables(n.Cluster.Log.State().Catalog, args)
+	catalog := n.Cluster.Log.State().Catalog
+	tables, err := chooseTables(catalog, args)
 	if err != nil {
 		return nil, err
 	}
 	if err := n.Sweeper.ReclaimDropped(); err != nil {
 		return nil, err
 	}
+	tables = withViews(catalog, tables)
 	for _, table := range tables {
 		if err := n.Sweeper.Sweep(ctx, table); err != nil {
 			return nil, err
 		}
+		if family := catalog.FamilyOf(table.Storage); family != nil {
+			if err := n.Derived.Sweep(ctx, family); err != nil {
+				return nil, err
+			}
+			for _, index := range family.Indexes {
+				tables = append(tables, index.Entries)
+			}
+		}
+	}
+	for _, table := range tables {
 		if err := n.Store.Compact(ctx, table.Storage); err != nil {
 			return nil, err
 		}

@@ -88,11 +88,12 @@ func (n *Node) repairPrimary(ctx context.Context, args []string) (any, error) {
 }
 
 func (n *Node) repair(ctx context.Context, args []string, primary bool) (any, error) {
-	tables, err := chooseTables(n.Cluster.Log.State().Catalog, args)
+	catalog := n.Cluster.Log.State().Catalog
+	tables, err := chooseTables(catalog, args)
 	if err != nil {
 		return nil, err
 	}
-	return n.run(ctx, exchange{tables: tables, primary: primary, mutual: true})
+	return n.run(ctx, exchange{tables: withViews(catalog, tables), primary: primary, mutual: true})
 }
 
 // rebuild takes the datacenter to pull from, or none.
@@ -110,7 +111,7 @@ func (n *Node) rebuild(ctx context.Context, args []string) (any, error) {
 		return nil, err
 	}
 	var skipped []string
-	for table := range state.Catalog.StoredTables() {
+	for table := range state.Catalog.RowTables() {
 		if r := state.Catalog.Keyspace(table.Keyspace).Replication; x.datacenter == "" || r.Strategy == schema.Simple || r.In(x.datacenter) > 0 {
 			x.tables = append(x.tables, table)
 		} else {
@@ -121,7 +122,7 @@ func (n *Node) rebuild(ctx context.Context, args []string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	outcome.Skipped = slices.Compact(skipped)
+	outcome.Skipped = slices.Compact(slices.Sorted(slices.Values(skipped)))
 	return outcome, nil
 }
 
@@ -165,7 +166,15 @@ func (n *Node) exchangeTable(ctx context.Context, x exchange, table *schema.Tabl
 			n.task.note(func(t *Task) { t.JobsDone++ })
 		}
 	}
+	if table = state.Catalog.Find(table); table != nil && state.Catalog.FamilyOf(table.Storage) != nil {
+		return n.Derived.Renew(ctx, state, state.Catalog.FamilyOf(table.Storage), x.chooser(n.Cluster.ID))
+	}
 	return nil
+}
+
+// chooser returns the test for those of a node's ranges that x takes.
+func (x exchange) chooser(self uuid.UUID) func(ring.Range) bool {
+	return func(r ring.Range) bool { return !x.primary || len(r.Replicas) > 0 && r.Replicas[0].ID == self }
 }
 
 // plan gives no jobs for a table that has been dropped.
@@ -174,9 +183,7 @@ func (n *Node) plan(state *metadata.State, x exchange, table *schema.Table) ([]r
 		return nil, nil
 	}
 	self := n.Cluster.ID
-	sources := repair.Peers(state, state.Catalog.Keyspace(table.Keyspace), self, func(r ring.Range) bool {
-		return !x.primary || r.Replicas[0].ID == self
-	})
+	sources := repair.Peers(state, state.Catalog.Keyspace(table.Keyspace), self, x.chooser(self))
 	sources = slices.DeleteFunc(sources, func(s repair.Source) bool {
 		return x.datacenter != "" && state.Node(s.Peer).Datacenter != x.datacenter
 	})

@@ -50,6 +50,7 @@ func nodetoolCommand() *cobra.Command {
 		t.command("drain", "Stop serving clients, hand over hints and flush", cobra.NoArgs, (*operator).drain),
 		t.command("recovermetadata", "Go on without a Raft majority that is lost for good", cobra.NoArgs, (*operator).recoverMetadata),
 	)
+	command.AddCommand(t.derivedCommands()...)
 	return command
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -13,6 +14,18 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
+
+// Majority is the level of the work that keeps indexes and views. It is a quorum of the replicas that
+// exist and are not lost: of those in this datacenter, if the keyspace has its own replicas there.
+const Majority cql.Consistency = math.MaxUint16
+
+// asShown returns the level that an error names.
+func asShown(level cql.Consistency) cql.Consistency {
+	if level == Majority {
+		return cql.LocalQuorum
+	}
+	return level
+}
 
 // quorum is a demand that some of a range's replicas answer.
 type quorum struct {
@@ -61,7 +74,7 @@ func (c *Coordinator) demand(replication schema.Replication, level cql.Consisten
 		return "", 2
 	case cql.Three:
 		return "", 3
-	case cql.Quorum, cql.EachQuorum, cql.Serial:
+	case cql.Quorum, cql.EachQuorum, cql.Serial, Majority:
 		return "", replication.Total()/2 + 1
 	case cql.All:
 		return "", max(replication.Total(), 1)
@@ -75,6 +88,9 @@ func (c *Coordinator) demand(replication schema.Replication, level cql.Consisten
 
 func (c *Coordinator) quorumsIn(placement *ring.Placement, token int64, level cql.Consistency) quorums {
 	replicas, replication := placement.Replicas(token), placement.Replication
+	if level == Majority {
+		return quorums{c.majorityOf(replicas, replication)}
+	}
 	if level != cql.EachQuorum || replication.Strategy != schema.NetworkTopology || replication.Total() == 0 {
 		datacenter, need := c.demand(replication, level)
 		return quorums{{replicas, datacenter, need}}
@@ -86,6 +102,20 @@ func (c *Coordinator) quorumsIn(placement *ring.Placement, token int64, level cq
 		}
 	}
 	return each
+}
+
+func (c *Coordinator) majorityOf(replicas []*ring.Node, replication schema.Replication) quorum {
+	q, state, count := quorum{replicas: replicas}, c.Cluster.Log.State(), 0
+	if replication.Strategy == schema.NetworkTopology && replication.In(c.Cluster.Datacenter) > 0 {
+		q.datacenter = c.Cluster.Datacenter
+	}
+	for _, node := range replicas {
+		if q.counts(node) && !state.IsBanished(node.ID) {
+			count++
+		}
+	}
+	q.need = min(count/2+1, count)
+	return q
 }
 
 // writeQuorums returns the demands on a write, which during a move must succeed among the old replicas and among the new.
@@ -126,7 +156,7 @@ func (qs quorums) checkAvailable(alive []*ring.Node, level cql.Consistency) erro
 	if q == nil {
 		return nil
 	}
-	where := ""
+	where, level := "", asShown(level)
 	if q.datacenter != "" {
 		where = " in DC " + q.datacenter
 	}

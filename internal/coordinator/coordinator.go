@@ -50,6 +50,7 @@ type Coordinator struct {
 func New(config Config) *Coordinator {
 	c := &Coordinator{Config: config}
 	config.Cluster.Transport.Handle(transport.Increment, c.leadForwarded)
+	config.Replica.StoreEntries = c.spreadEntries
 	return c
 }
 
@@ -76,7 +77,7 @@ func (r *Request) locate(table *schema.Table) (route, error) {
 	if keyspace == nil {
 		return route{}, cql.Invalidf("keyspace %s does not exist", table.Keyspace)
 	}
-	if now := keyspace.Table(table.Name); now != nil && now.SameDefinition(table) {
+	if now := keyspace.Readable(table.Name); now != nil && now.SameDefinition(table) {
 		table = now
 	}
 	return route{r.State.Layout(keyspace), table.Storage}, nil
@@ -115,10 +116,14 @@ type outdated struct {
 	error
 }
 
-// reroute runs attempt, and again in a newer state for as long as it is outdated.
+// reroute runs attempt, and again in a newer state for as long as it is outdated. It also does so if its stamp was too old.
 func (c *Coordinator) reroute(request *Request, attempt func() error) error {
 	for {
 		err := attempt()
+		if low, ok := err.(*replica.FloorError); ok { //nolint:errorlint // As below.
+			c.Replica.NoteFloor(low.Floor)
+			continue
+		}
 		refusal, ok := err.(*outdated) //nolint:errorlint // It is never wrapped, and this is on every request's path.
 		if !ok {
 			return err

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
 	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
@@ -20,7 +21,7 @@ func (c *Coordinator) Increment(request *Request, writes Writes) error {
 	}
 	// Each attempt goes on from the first write that is not done, since one that is must not be repeated.
 	err := c.reroute(request, func() error {
-		isSole, err := c.stamp(request, writes)
+		isSole, err := c.label(request, writes)
 		if err != nil {
 			return err
 		}
@@ -68,7 +69,7 @@ func (c *Coordinator) lead(request *Request, table *schema.Table, m *mutation.Mu
 			// It is too late to say that nothing was written.
 			return &shortfall{received: 1, required: 1, cause: err}
 		}
-		d.carry(m)
+		d.carry(m, replica.Unstamped)
 		d.agreed = append(d.agreed, c.Cluster.ID)
 		return c.deliver(request, []*delivery{d}, request.Consistency)
 	})

@@ -130,9 +130,13 @@ func (p *proposer) runAlone() (done bool, err error) {
 	if err != nil || !p.isSole(rt, p.key.Token, p.serial) || p.Decide != nil && !p.isSole(rt, p.key.Token, p.request.Consistency) {
 		return false, err
 	}
+	// Entries cannot be sent to other nodes under the lock.
+	if !replica.KeepsAllEntries(p.request.State, rt.storage) {
+		return false, nil
+	}
 	data, change := &mutation.Mutation{Table: rt.storage, Partition: mutation.Partition{Key: p.key}}, replica.NewAcceptorChange(rt.storage, p.key)
 	err = p.locally(p.request, func() error {
-		return p.Replica.Store.Update([]*mutation.Mutation{data, &change.Mutation}, func() error {
+		return p.Replica.Update(p.request.Context, p.request.State, []*mutation.Mutation{data, &change.Mutation}, func() error {
 			acceptor, err := p.Replica.Acceptor(rt.storage, p.key)
 			if done = err == nil && !acceptor.IsUndecided(); !done || p.Decide == nil {
 				return err
@@ -247,6 +251,9 @@ func (p *proposer) decide(last replica.Proposal) error {
 		return err
 	}
 	m := &mutation.Mutation{Table: p.storage, Epoch: p.request.State.Epoch, Created: p.Clock.Seconds(), Partition: *update}
+	if _, _, err := p.addressEntries(p.request, p.request.Consistency, []*mutation.Mutation{m}); err != nil {
+		return err
+	}
 	p.mine, p.base, p.created = replica.NewProposal(last, m), last, m.Created
 	return nil
 }
@@ -271,7 +278,7 @@ func (p *proposer) propose(proposal replica.Proposal) error {
 }
 
 func (p *proposer) vote(verb transport.Verb, proposal replica.Proposal, granted func(uuid.UUID, replica.Acceptor)) error {
-	d, err := p.deliveryOf(verb, replica.Vote{Ballot: p.ballot, Proposal: proposal}, p.serial)
+	d, err := p.deliveryOf(verb, replica.Vote{Ballot: p.ballot, Proposal: proposal}, replica.Unstamped, p.serial)
 	if err != nil {
 		return err
 	}
@@ -295,12 +302,16 @@ func (p *proposer) commitMine(ballot replica.Ballot) error {
 }
 
 func (p *proposer) commit(vote replica.Vote, level cql.Consistency) error {
-	d, err := p.deliveryOf(transport.Commit, vote, level)
+	var m mutation.Mutation
+	if err := m.Decode(vote.Proposal.Mutation()); err != nil {
+		return err
+	}
+	stamp, err := p.storeEntries(p.request, level, &m)
 	if err != nil {
 		return err
 	}
-	var m mutation.Mutation
-	if err := m.Decode(vote.Proposal.Mutation()); err != nil {
+	d, err := p.deliveryOf(transport.Commit, vote, stamp, level)
+	if err != nil {
 		return err
 	}
 	d.hint, d.created = vote.Proposal.Mutation(), m.Created
@@ -308,10 +319,10 @@ func (p *proposer) commit(vote replica.Vote, level cql.Consistency) error {
 	return p.await(p.request, d, level)
 }
 
-func (p *proposer) deliveryOf(verb transport.Verb, vote replica.Vote, level cql.Consistency) (*delivery, error) {
+func (p *proposer) deliveryOf(verb transport.Verb, vote replica.Vote, stamp replica.Stamp, level cql.Consistency) (*delivery, error) {
 	d, err := p.address(p.request, p.Table, p.key.Token, level)
 	if err == nil {
-		d.message.Verb, d.message.Body = verb, (&replica.PaxosRequest{Table: p.storage, Key: p.key, Vote: vote}).Encode()
+		d.message.Verb, d.message.Body = verb, (&replica.PaxosRequest{Table: p.storage, Key: p.key, Vote: vote, Stamp: stamp}).Encode()
 	}
 	return d, err
 }

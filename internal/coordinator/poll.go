@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
 	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -43,7 +44,7 @@ func newPoll(qs quorums, replicas int) *poll {
 // broadcast sends a message to nodes, once to each remote datacenter. Missed, if not nil, hears of each failure, however late.
 func (c *Coordinator) broadcast(p *poll, nodes []*ring.Node, message transport.Message, missed func(uuid.UUID)) {
 	done := func(reply transport.Reply) {
-		if reply.Err != nil && missed != nil {
+		if missed != nil && replica.WasMissed(reply) {
 			missed(reply.From)
 		}
 		p.replies <- reply
@@ -80,6 +81,9 @@ func (p *poll) record(reply transport.Reply, judge func(transport.Reply) error) 
 	}
 	if _, ok := errors.AsType[*transport.StaleError](err); ok {
 		return &outdated{reply.From, err}
+	}
+	if low, ok := errors.AsType[*replica.FloorError](err); ok {
+		return low
 	}
 	p.hopeful = slices.DeleteFunc(p.hopeful, func(id uuid.UUID) bool { return id == reply.From })
 	if !slices.ContainsFunc(silences, func(silence error) bool { return errors.Is(err, silence) }) {
@@ -125,7 +129,7 @@ func (c *Coordinator) explain(err error, level cql.Consistency, writeType cql.Wr
 	if !ok {
 		return err
 	}
-	e := &cql.Error{Consistency: level, Received: s.received, Required: s.required, WriteType: writeType}
+	e := &cql.Error{Consistency: asShown(level), Received: s.received, Required: s.required, WriteType: writeType}
 	for _, node := range s.failed {
 		if address := c.Cluster.Gossip.View()[node].Address.Addr(); address.IsValid() {
 			e.Failed = append(e.Failed, address)

@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/sibyldb/sibyl/internal/cluster/replica"
@@ -19,12 +18,14 @@ const (
 	maxPageItems = 1 << 13
 )
 
+var errReadAtAny = cql.Invalidf("ANY ConsistencyLevel is only supported for writes")
+
 // Read gives sink the rows that are live. Wanted is about how many it will take before it stops.
 func (c *Coordinator) Read(request *Request, table *schema.Table, read *mutation.Read, wanted int, sink Sink) error {
 	level := request.Consistency
 	switch {
 	case level == cql.Any:
-		return cql.Invalidf("ANY ConsistencyLevel is only supported for writes")
+		return errReadAtAny
 	case level.IsSerial() && len(read.Keys) > 1:
 		return cql.Invalidf("SERIAL/LOCAL_SERIAL consistency may only be requested for one partition at a time")
 	case level.IsSerial() && len(read.Keys) == 1:
@@ -50,10 +51,21 @@ type reading struct {
 
 var readings = sync.Pool{New: func() any { return new(reading) }}
 
-func (c *Coordinator) readAt(request *Request, level cql.Consistency, table *schema.Table, read *mutation.Read, wanted int, sink Sink) (err error) {
+func (c *Coordinator) newReading(request *Request, level cql.Consistency, table *schema.Table, wanted int, sink Sink) *reading {
 	r := readings.Get().(*reading)
-	*r = reading{Coordinator: c, resolver: resolver{request: request, table: table, sink: sink}, level: level, rest: *read}
+	r.Coordinator, r.resolver, r.level = c, resolver{request: request, table: table, sink: sink}, level
 	r.items, r.pages.resolver = min(max(wanted, minPageItems), maxPageItems), &r.resolver
+	return r
+}
+
+func (r *reading) release() {
+	*r = reading{}
+	readings.Put(r)
+}
+
+func (c *Coordinator) readAt(request *Request, level cql.Consistency, table *schema.Table, read *mutation.Read, wanted int, sink Sink) (err error) {
+	r := c.newReading(request, level, table, wanted, sink)
+	r.rest = *read
 	if read.Keys == nil && read.Resume != nil {
 		r.rest.Tokens.First = max(read.Tokens.First, read.Resume.Key.Token)
 	}
@@ -61,9 +73,7 @@ func (c *Coordinator) readAt(request *Request, level cql.Consistency, table *sch
 	for !r.done && !r.stopped && err == nil {
 		err = c.reroute(request, r.step)
 	}
-	*r = reading{}
-	readings.Put(r)
-	if errors.Is(err, mutation.ErrStop) {
+	if r.release(); errors.Is(err, mutation.ErrStop) {
 		return nil
 	}
 	return err
@@ -122,7 +132,7 @@ func (r *reading) choose(rt route, part *mutation.Read) (quorums, []*ring.Node, 
 		part.Tokens.Last = min(part.Tokens.Last, last)
 		return nil, nil, nil
 	}
-	for part.Keys == nil && last < part.Tokens.Last && sameNodes(first.Replicas, rt.Read.RangeOf(last+1).Replicas) {
+	for part.Keys == nil && last < part.Tokens.Last && ring.SameNodes(first.Replicas, rt.Read.RangeOf(last+1).Replicas) {
 		last = rt.Read.RangeOf(last + 1).Last
 	}
 	part.Tokens.Last = min(part.Tokens.Last, last)
@@ -132,10 +142,6 @@ func (r *reading) choose(rt route, part *mutation.Read) (quorums, []*ring.Node, 
 
 func (r *reading) servesAlone(rt route, in ring.Range) bool {
 	return r.needsOne(rt, r.level) && ring.Includes(in.Replicas, r.Cluster.ID)
-}
-
-func sameNodes(a, b []*ring.Node) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(node *ring.Node) bool { return !ring.Includes(b, node.ID) })
 }
 
 // advance leaves a part behind that has been read to its end.
@@ -148,9 +154,9 @@ func (r *reading) advance(part *mutation.Read) {
 	r.done, r.rest.Tokens.First = part.Tokens.Last == r.rest.Tokens.Last, part.Tokens.Last+1
 }
 
-func (r *reading) readPage(part *mutation.Read, qs quorums, nodes []*ring.Node) error {
+func (r *reading) requestFor(part *mutation.Read) *replica.ReadRequest {
 	now := r.request.Now
-	request := &replica.ReadRequest{
+	return &replica.ReadRequest{
 		PageRequest: mutation.PageRequest{
 			Read: *part, Items: r.items,
 			Garbage: mutation.Garbage{Now: now, Horizon: r.request.State.Horizon(r.table.Options.GCGraceSeconds, now)},
@@ -158,7 +164,10 @@ func (r *reading) readPage(part *mutation.Read, qs quorums, nodes []*ring.Node) 
 		// A shard that its leader could still lose must not reach another replica by read repair.
 		Durable: r.table.IsCounter,
 	}
-	page, err := r.agreedPage(request, qs, nodes)
+}
+
+func (r *reading) readPage(part *mutation.Read, qs quorums, nodes []*ring.Node) error {
+	page, err := r.agreedPage(r.requestFor(part), qs, nodes)
 	if err != nil {
 		return err
 	}

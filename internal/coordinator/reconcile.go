@@ -34,33 +34,52 @@ func (r *reading) agreedPage(request *replica.ReadRequest, qs quorums, nodes []*
 	return answers[0].Page, nil
 }
 
-// ask returns the answers of enough replicas; the first has data. It asks the
-// nearest, and one more for each that fails or is slow.
+// ask returns the answers of enough replicas; the first has data.
 func (r *reading) ask(request *replica.ReadRequest, qs quorums, nodes []*ring.Node, digests bool) (answers []replica.Answer, err error) {
-	p := newPoll(qs, len(nodes))
-	done := func(reply transport.Reply) { p.replies <- reply }
 	message := transport.Message{Verb: transport.Read, Epoch: r.request.State.Fence, Timeout: r.Timeouts.Read}
 	if request.Keys == nil {
 		message.Timeout = r.Timeouts.Range
 	}
 	// Only the first to be asked, and any that stands in for another, sends data. So no quorum is without it.
 	var digested []uuid.UUID
+	bodyFor := func(node *ring.Node, isWitness bool) []byte {
+		if request.DigestOnly = digests && isWitness; request.DigestOnly {
+			digested = append(digested, node.ID)
+		}
+		return request.Encode()
+	}
+	err = r.canvass(qs, nodes, message, bodyFor, func(reply transport.Reply) error {
+		d := wire.Decoder{Data: reply.Body}
+		if answer := replica.DecodeAnswer(&d); d.Err == nil && slices.Contains(digested, reply.From) {
+			answers = append(answers, answer)
+		} else if d.Err == nil {
+			answers = slices.Insert(answers, 0, answer)
+		}
+		return d.Err
+	})
+	return answers, err
+}
+
+// canvass has judge take the replies of enough replicas. It asks the nearest, and one more for each
+// that fails or is slow. A witness is one that is asked at the outset, but not first.
+func (r *reading) canvass(qs quorums, nodes []*ring.Node, message transport.Message,
+	bodyFor func(node *ring.Node, isWitness bool) []byte, judge func(transport.Reply) error,
+) error {
+	p := newPoll(qs, len(nodes))
+	done := func(reply transport.Reply) { p.replies <- reply }
 	var slowest time.Duration
-	askNext := func(helps func(*ring.Node) bool, digestOnly bool) bool {
+	askNext := func(helps func(*ring.Node) bool, isWitness bool) bool {
 		i := slices.IndexFunc(nodes, helps)
 		if i < 0 {
 			return false
 		}
 		id := nodes[i].ID
+		message.Body = bodyFor(nodes[i], isWitness)
 		nodes, p.hopeful, slowest = slices.Concat(nodes[:i], nodes[i+1:]), append(p.hopeful, id), max(slowest, r.Cluster.Transport.Latency(id))
-		if request.DigestOnly = digestOnly; digestOnly {
-			digested = append(digested, id)
-		}
-		message.Body = request.Encode()
 		r.Cluster.Transport.Send(id, message, done)
 		return true
 	}
-	for q := qs.unmet(nil); q != nil && askNext(q.counts, digests && len(p.hopeful) > 0); {
+	for q := qs.unmet(nil); q != nil && askNext(q.counts, len(p.hopeful) > 0); {
 		q = qs.unmet(p.hopeful)
 	}
 	var speculate <-chan time.Time
@@ -69,59 +88,54 @@ func (r *reading) ask(request *replica.ReadRequest, qs quorums, nodes []*ring.No
 		defer timer.Stop()
 		speculate = timer.C
 	}
-	judge := func(reply transport.Reply) error {
-		d := wire.Decoder{Data: reply.Body}
-		if answer := replica.DecodeAnswer(&d); d.Err == nil && slices.Contains(digested, reply.From) {
-			answers = append(answers, answer)
-		} else if d.Err == nil {
-			answers = slices.Insert(answers, 0, answer)
-		}
-		return d.Err
-	}
 	for waiting := qs.unmet(nil); waiting != nil; waiting = qs.unmet(p.agreed) {
 		if q := qs.unmet(p.hopeful); q != nil && !askNext(q.counts, false) {
-			return nil, p.lost()
+			return p.lost()
 		} else if q != nil {
 			continue
 		}
 		select {
 		case reply := <-p.replies:
 			if err := p.record(reply, judge); err != nil {
-				return nil, err
+				return err
 			}
 		case <-speculate:
 			askNext(waiting.counts, false)
 		case <-r.request.Context.Done():
-			return nil, r.request.Context.Err()
+			return r.request.Context.Err()
 		}
 	}
-	return answers, nil
+	return nil
 }
 
 // minSpeculation keeps the ordinary jitter of a fast replica from causing a second request.
 const minSpeculation = 10 * time.Millisecond
 
-// reconcile merges pages that differ. It can do so only as far as the shortest of them reaches.
-func (r *reading) reconcile(request mutation.PageRequest, answers []replica.Answer) (mutation.Page, error) {
+// mergePages merges answers, and returns what each held too. It can do so only as far as the shortest of them reaches.
+func mergePages(request mutation.PageRequest, answers []replica.Answer) (page mutation.Page, copies [][]*mutation.Partition, err error) {
 	request.Items, request.Until = math.MaxInt32, nil
-	var all []*mutation.Partition
-	copies := make([][]*mutation.Partition, len(answers))
+	copies = make([][]*mutation.Partition, len(answers))
 	for i, answer := range answers {
 		if request.Compare(answer.Next, request.Until) < 0 {
 			request.Until = answer.Next
 		}
-		var err error
 		if copies[i], err = answer.Partitions(); err != nil {
-			return mutation.Page{}, err
+			return page, nil, err
 		}
-		all = append(all, copies[i]...)
 	}
-	merged := mutation.Merge(all)
-	page, err := request.Page(func(read *mutation.Read, visitor mutation.Visitor) error { return read.Replay(merged, visitor) })
+	merged := mutation.Merge(slices.Concat(copies...))
+	page, err = request.Page(func(read *mutation.Read, visitor mutation.Visitor) error { return read.Replay(merged, visitor) })
+	return page, copies, err
+}
+
+// reconcile merges pages that differ, and repairs their replicas.
+func (r *reading) reconcile(request mutation.PageRequest, answers []replica.Answer) (mutation.Page, error) {
+	page, copies, err := mergePages(request, answers)
 	if err != nil || r.table.Options.ReadRepair == "NONE" {
 		return page, err
 	}
-	if merged, err = page.Partitions(); err != nil {
+	merged, err := page.Partitions()
+	if err != nil {
 		return page, err
 	}
 	return page, r.repair(request.Table, merged, copies)
@@ -129,20 +143,25 @@ func (r *reading) reconcile(request mutation.PageRequest, answers []replica.Answ
 
 // repair writes what any replica's copy lacked at the read's level, so that no later read at that level returns less.
 func (r *reading) repair(storage mutation.StorageID, merged []*mutation.Partition, copies [][]*mutation.Partition) error {
-	var deliveries []*delivery
+	var mutations []*mutation.Mutation
 	for _, partition := range merged {
 		m := &mutation.Mutation{Table: storage, Epoch: r.request.State.Epoch, Created: r.Clock.Seconds(), Partition: lacking(partition, copies)}
-		if m.IsEmpty() {
-			continue
+		if !m.IsEmpty() {
+			mutations = append(mutations, m)
 		}
-		d, err := r.address(r.request, r.table, m.Key.Token, r.level)
-		if err != nil {
+	}
+	stamp, err := r.storeEntries(r.request, r.level, mutations...)
+	if err != nil {
+		return err
+	}
+	deliveries := make([]*delivery, len(mutations))
+	for i, m := range mutations {
+		if deliveries[i], err = r.address(r.request, r.table, m.Key.Token, r.level); err != nil {
 			return err
 		}
 		// It leaves no hint: that could bring old data to a replica after the tombstone that hides it is purged.
-		d.message.Body = m.Append(nil)
-		d.keepCounted()
-		deliveries = append(deliveries, d)
+		deliveries[i].message.Body = replica.WriteBody(stamp, m.Append(nil))
+		deliveries[i].keepCounted()
 	}
 	return r.deliver(r.request, deliveries, r.level)
 }

@@ -74,10 +74,21 @@ func (r *resolver) note(err error) error {
 
 // keepLive strips a row to its live cells, and reports whether the row is live.
 func (r *resolver) keepLive(row *mutation.Row, deletion mutation.Version) bool {
-	row.Shadow(deletion)
+	if row.Shadow(deletion); r.table.IsView {
+		return keepLiveInView(row, r.request.Now)
+	}
 	row.Filter(func(cell *mutation.Cell) bool {
 		column := r.table.ColumnByID(cell.Column)
 		return column != nil && cell.Timestamp > column.DroppedAt && cell.IsLive(r.request.Now)
 	})
 	return len(row.Cells) > 0 || row.Marker.IsLive(r.request.Now)
+}
+
+// keepLiveInView counts the cells that a view does not select too. A row that has a key cell lives as long as that does.
+func keepLiveInView(row *mutation.Row, now mutation.Seconds) bool {
+	if key := row.KeyCell(); key != nil && (row.IsRetracted() || !key.IsLive(now)) {
+		return false
+	}
+	row.Filter(func(cell *mutation.Cell) bool { return cell.IsLive(now) })
+	return len(row.Cells) > 0 || row.Marker.IsLive(now)
 }

@@ -30,12 +30,16 @@ type Writes struct {
 func (c *Coordinator) Write(request *Request, writes Writes) error {
 	writeType, attempts := cql.SimpleWrite, 0
 	err := c.reroute(request, func() error {
-		isSole, err := c.stamp(request, writes)
+		isSole, err := c.label(request, writes)
 		if err != nil {
 			return err
 		}
 		if isSole {
-			return c.locally(request, func() error { return c.Replica.Store.Apply(writes.Mutations) })
+			stamp, err := c.storeEntries(request, request.Consistency, writes.Mutations...)
+			if err != nil {
+				return err
+			}
+			return c.locally(request, func() error { return c.Replica.Apply(request.Context, request.State, stamp, writes.Mutations) })
 		}
 		attempts++
 		return c.replicateAll(request, writes, &writeType)
@@ -54,8 +58,8 @@ func hedge(err error) error {
 	return err
 }
 
-// stamp addresses the writes in the request's state, and reports whether this node alone holds them all.
-func (c *Coordinator) stamp(request *Request, writes Writes) (isSole bool, err error) {
+// label addresses the writes in the request's state, and reports whether this node alone holds them all.
+func (c *Coordinator) label(request *Request, writes Writes) (isSole bool, err error) {
 	isSole = true
 	for i, m := range writes.Mutations {
 		rt, err := request.locate(writes.Tables[i])
@@ -104,6 +108,10 @@ func (c *Coordinator) address(request *Request, table *schema.Table, token int64
 	if err != nil {
 		return nil, err
 	}
+	return c.addressIn(request, rt, token, level)
+}
+
+func (c *Coordinator) addressIn(request *Request, rt route, token int64, level cql.Consistency) (*delivery, error) {
 	d := &delivery{replicas: rt.Writers(token), message: transport.Message{Verb: transport.Write, Epoch: request.State.Fence, Timeout: c.Timeouts.Write}}
 	d.poll, d.alive = newPoll(c.writeQuorums(rt, token, level), len(d.replicas)), c.alive(d.replicas)
 	if level == cql.Any && len(d.replicas) > 0 {
@@ -113,14 +121,16 @@ func (c *Coordinator) address(request *Request, table *schema.Table, token int64
 }
 
 // carry makes m the delivery's message and its hint.
-func (d *delivery) carry(m *mutation.Mutation) {
-	d.message.Body = m.Append(nil)
-	d.hint, d.created = d.message.Body, m.Created
+func (d *delivery) carry(m *mutation.Mutation, stamp replica.Stamp) {
+	d.hint, d.created = m.Append(nil), m.Created
+	d.message.Body = replica.WriteBody(stamp, d.hint)
 }
 
 // keepCounted leaves out the replicas that the level does not count, such as those in other datacenters.
 func (d *delivery) keepCounted() {
-	d.alive = slices.DeleteFunc(slices.Clone(d.alive), func(node *ring.Node) bool { return !d.count(node) })
+	if isIgnored := func(node *ring.Node) bool { return !d.count(node) }; slices.ContainsFunc(d.replicas, isIgnored) {
+		d.replicas, d.alive = slices.DeleteFunc(slices.Clone(d.replicas), isIgnored), slices.DeleteFunc(slices.Clone(d.alive), isIgnored)
+	}
 }
 
 // send sends a delivery to its live replicas, but for those that have agreed already.
@@ -166,7 +176,13 @@ func (c *Coordinator) replicateAll(request *Request, writes Writes, writeType *c
 		if deliveries[i], err = c.address(request, writes.Tables[i], m.Key.Token, request.Consistency); err != nil {
 			return err
 		}
-		deliveries[i].carry(m)
+	}
+	stamp, err := c.storeEntries(request, request.Consistency, writes.Mutations...)
+	if err != nil {
+		return err
+	}
+	for i, m := range writes.Mutations {
+		deliveries[i].carry(m, stamp)
 	}
 	forget := func() {}
 	if len(deliveries) > 1 {

@@ -130,6 +130,9 @@ func VectorOf(element *Type, dimension int) *Type {
 // IsNative reports whether t has no parameters.
 func (t *Type) IsNative() bool { return t.Kind < KindList }
 
+// IsText reports whether t is text or ascii.
+func (t *Type) IsText() bool { return t.Kind == KindText || t.Kind == KindASCII }
+
 // IsCollection reports whether t is a list, set or map.
 func (t *Type) IsCollection() bool { return t.Kind >= KindList && t.Kind <= KindMap }
 

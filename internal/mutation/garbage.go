@@ -23,6 +23,14 @@ func (g Garbage) Settle(v Version) Version {
 
 // Clean removes the garbage from a row that lies under a deletion, and reports whether there was any.
 func (g Garbage) Clean(row *Row, under Version) (changed bool) {
+	if key := row.KeyCell(); key != nil {
+		if row.IsRetracted() && g.Purges(row.Marker) || !row.IsRetracted() && g.Purges(key.Version) {
+			*row = Row{Key: row.Key, Cells: row.Cells[:0]}
+			return true
+		} else if row.IsRetracted() {
+			return false
+		}
+	}
 	marker, deletion, cells := row.Marker, row.Deletion, len(row.Cells)
 	row.Shadow(under)
 	if g.Purges(row.Marker) {

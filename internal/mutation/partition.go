@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"sort"
 )
 
 // Key identifies a partition.
@@ -63,6 +64,24 @@ func (p *Partition) Normalize() {
 // IsEmpty reports whether p holds neither data nor a deletion.
 func (p *Partition) IsEmpty() bool {
 	return !p.Deletion.Exists() && p.Static.IsEmpty() && len(p.Ranges)+len(p.Rows) == 0
+}
+
+// FindRow returns the row of a normalized partition that has a key, or nil.
+func (p *Partition) FindRow(key []byte) *Row {
+	i, found := sort.Find(len(p.Rows), func(i int) int { return bytes.Compare(key, p.Rows[i].Key) })
+	if !found {
+		return nil
+	}
+	return &p.Rows[i]
+}
+
+// DeletionOver returns the deletion of a normalized partition, or of a range in it, that lies over a row.
+func (p *Partition) DeletionOver(key []byte) Version {
+	i := sort.Search(len(p.Ranges), func(i int) bool { return bytes.Compare(key, p.Ranges[i].End) < 0 })
+	if i == len(p.Ranges) {
+		return p.Deletion
+	}
+	return p.Ranges[i].Over(key, p.Deletion)
 }
 
 // FindPartition searches partitions that are in Key order.

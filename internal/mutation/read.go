@@ -17,7 +17,9 @@ type Read struct {
 	Keys   []Key
 	Tokens TokenRange
 	// Slices are the rows to read in each partition. They are sorted and do not overlap.
-	Slices   []Slice
+	Slices []Slice
+	// Each, unless it is nil, has the slices for each of Keys, which are then in Key order. Slices is not used.
+	Each     [][]Slice
 	Reversed bool
 	// Resume, unless it is nil, is where an earlier read stopped. Keys must then begin with its key.
 	Resume *Position
@@ -47,6 +49,24 @@ type Position struct {
 	Rest Slice
 }
 
+// Add adds rows to a read that has Each. They come after those that it has.
+func (r *Read) Add(key Key, rows ...Slice) {
+	if last := len(r.Keys) - 1; last >= 0 && r.Keys[last].Compare(key) == 0 {
+		r.Each[last] = append(r.Each[last], rows...)
+	} else {
+		r.Keys, r.Each = append(r.Keys, key), append(r.Each, slices.Clip(rows))
+	}
+}
+
+// SlicesOf returns the rows to read in one of the read's partitions.
+func (r *Read) SlicesOf(key Key) []Slice {
+	if r.Each == nil {
+		return r.Slices
+	}
+	i, _ := slices.BinarySearchFunc(r.Keys, key, Key.Compare)
+	return r.Each[i]
+}
+
 // Resumes reports whether an earlier read already began this partition.
 func (r *Read) Resumes(key Key) bool { return r.Resume != nil && r.Resume.Key.Compare(key) == 0 }
 
@@ -72,12 +92,12 @@ var (
 
 // Visit gives visitor one partition, calling readSlice for each of its slices in the read's direction.
 func (r *Read) Visit(visitor Visitor, key Key, deletion Version, static *Row, readSlice func(Slice) error) error {
-	resumes := r.Resumes(key)
+	resumes, wanted := r.Resumes(key), r.SlicesOf(key)
 	err := visitor.Begin(key, deletion, static)
-	for i := 0; i < len(r.Slices) && err == nil; i++ {
-		slice := r.Slices[i]
+	for i := 0; i < len(wanted) && err == nil; i++ {
+		slice := wanted[i]
 		if r.Reversed {
-			slice = r.Slices[len(r.Slices)-1-i]
+			slice = wanted[len(wanted)-1-i]
 		}
 		if resumes {
 			slice = slice.Intersect(r.Resume.Rest)
@@ -181,11 +201,29 @@ func (r *Read) Encode(e *wire.Encoder) {
 	for _, key := range r.Keys {
 		key.Encode(e)
 	}
-	e.Uint(uint64(len(r.Slices)))
-	for _, slice := range r.Slices {
+	EncodeSlices(e, r.Slices)
+	e.Bool(r.Each != nil)
+	for _, own := range r.Each {
+		EncodeSlices(e, own)
+	}
+}
+
+// EncodeSlices writes a list of slices.
+func EncodeSlices(e *wire.Encoder, list []Slice) {
+	e.Uint(uint64(len(list)))
+	for _, slice := range list {
 		e.Bytes(slice.Start)
 		e.Bytes(slice.End)
 	}
+}
+
+// DecodeSlices reads what EncodeSlices wrote.
+func DecodeSlices(d *wire.Decoder) []Slice {
+	list := make([]Slice, d.Count())
+	for i := range list {
+		list[i] = Slice{Start: d.Bytes(), End: d.Bytes()}
+	}
+	return list
 }
 
 // DecodeRead reads what Read.Encode wrote.
@@ -199,9 +237,10 @@ func DecodeRead(d *wire.Decoder) Read {
 	for i := range r.Keys {
 		r.Keys[i] = DecodeKey(d)
 	}
-	r.Slices = make([]Slice, d.Count())
-	for i := range r.Slices {
-		r.Slices[i] = Slice{Start: d.Bytes(), End: d.Bytes()}
+	if r.Slices = DecodeSlices(d); d.Bool() {
+		for range r.Keys {
+			r.Each = append(r.Each, DecodeSlices(d))
+		}
 	}
 	return r
 }

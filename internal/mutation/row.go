@@ -39,6 +39,13 @@ func (r *Row) Column(id ColumnID) []Cell {
 
 // Absorb adds another version of the same row to r, which then needs Normalize.
 func (r *Row) Absorb(other *Row) {
+	if own, others := r.KeyCell(), other.KeyCell(); own != nil && others != nil {
+		if own.beats(others) {
+			return
+		} else if others.beats(own) {
+			*r = Row{Key: r.Key}
+		}
+	}
 	// Equal keys can be spelled differently, as 1.0 and 1.00 are. Any fixed choice keeps copies alike.
 	if len(r.Clustering) == 0 || slices.CompareFunc(other.Clustering, r.Clustering, bytes.Compare) < 0 {
 		r.Clustering = append(r.Clustering[:0:0], other.Clustering...)

@@ -13,6 +13,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/coordinator"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/derived"
 	"github.com/sibyldb/sibyl/internal/query/expr"
 	"github.com/sibyldb/sibyl/internal/query/plan"
 	"github.com/sibyldb/sibyl/internal/query/system"
@@ -23,6 +24,7 @@ import (
 type Engine struct {
 	Cluster     *cluster.Cluster
 	Coordinator *coordinator.Coordinator
+	Derived     *derived.Service
 	Node        *system.Node
 	// SchemaTimeout bounds the wait for the cluster to agree on a schema change.
 	SchemaTimeout time.Duration

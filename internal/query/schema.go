@@ -10,6 +10,8 @@ import (
 
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/query/plan"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
@@ -17,6 +19,9 @@ import (
 const spreadTimeout = 1500 * time.Millisecond
 
 func (x *execution) changeSchema(s *Statement) error {
+	if err := x.checkViewFilter(s); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(x.request.Context, x.engine.SchemaTimeout)
 	defer cancel()
 	change, err := x.engine.Cluster.Log.Submit(ctx, metadata.Command{Schema: &metadata.SchemaCommand{
@@ -30,7 +35,7 @@ func (x *execution) changeSchema(s *Statement) error {
 	} else if err != nil {
 		return err
 	}
-	x.spread(change)
+	x.spread(s, change)
 	if x.result.Warnings = append(x.result.Warnings, change.Warnings...); change.Action != "" {
 		x.result.Kind, x.result.Change = SchemaChange, change
 		x.result.Warnings = append(x.result.Warnings, x.engine.Advise(x.engine.Cluster.Log.State(), change)...)
@@ -38,15 +43,35 @@ func (x *execution) changeSchema(s *Statement) error {
 	return nil
 }
 
+// checkViewFilter binds the WHERE clause of a new view, which the catalog cannot do itself.
+func (x *execution) checkViewFilter(s *Statement) error {
+	create, ok := s.tree.(*syntax.CreateView)
+	if !ok {
+		return nil
+	}
+	catalog, change, err := x.request.State.Catalog.Apply(create, schema.Context{Keyspace: s.keyspace})
+	if err != nil || change.Action == "" {
+		return nil //nolint:nilerr // The cluster gives the verdict, by a catalog that may be newer.
+	}
+	_, err = plan.ViewFilter(catalog, catalog.Keyspace(change.Keyspace).View(change.Name))
+	return err
+}
+
 // spread waits until the live nodes know of a change, so that the client may use it through any of them.
-func (x *execution) spread(change schema.Change) {
+func (x *execution) spread(s *Statement, change schema.Change) {
 	c := x.engine.Cluster
+	ctx, cancel := context.WithTimeout(x.request.Context, spreadTimeout)
+	defer cancel()
+	switch s.tree.(type) {
+	case *syntax.CreateIndex, *syntax.CreateView:
+		if _, err := c.Log.Await(ctx, func(s *metadata.State) bool { return len(s.Catalog.Builds()) == 0 }); err != nil {
+			x.warn("It is being built, and cannot be read until every node has finished; see nodetool viewbuildstatus")
+		}
+	}
 	state := c.Log.State()
 	if len(state.Nodes) == 1 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(x.request.Context, spreadTimeout)
-	defer cancel()
 	var others []uuid.UUID
 	for _, node := range state.Nodes {
 		if node.ID != c.ID && c.IsAlive(node.ID) {

@@ -35,7 +35,14 @@ func (x *execution) runSelect(s *plan.Select) error {
 	case table.Storage == 0:
 		partitions := system.Read(x.engine.Node, x.request.State, table, x.read.Keys, x.options.Local)
 		err = x.read.Replay(partitions, coordinator.Resolve(&x.request, table, p))
+	case len(s.Where.Indexed) > 0:
+		err = x.readIndexed(s)
 	default:
+		if table.IsView {
+			if err := x.awaitView(table); err != nil {
+				return err
+			}
+		}
 		err = x.engine.Coordinator.Read(&x.request, table, &x.read, p.wanted(), p)
 	}
 	if err != nil {

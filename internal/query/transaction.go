@@ -145,6 +145,9 @@ func (t *transaction) decide(timestamp mutation.Timestamp) (*mutation.Partition,
 		update.Absorb(&part)
 	}
 	update.Normalize()
+	if err := t.checkDerived(t.table, update, builder.Size()); err != nil {
+		return nil, err
+	}
 	t.applied = true
 	return update, nil
 }

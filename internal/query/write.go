@@ -104,8 +104,11 @@ func (x *execution) buildMutations(timestamp mutation.Timestamp) (size int, err 
 			x.writes.Tables, x.writes.Mutations = append(x.writes.Tables, table), append(x.writes.Mutations, m)
 		}
 	}
-	for _, m := range x.writes.Mutations {
+	for i, m := range x.writes.Mutations {
 		m.Normalize()
+		if err := x.checkDerived(x.writes.Tables[i], &m.Partition, builder.Size()); err != nil {
+			return 0, err
+		}
 	}
 	return builder.Size(), nil
 }

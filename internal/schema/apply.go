@@ -161,7 +161,7 @@ func (e *edit) drop(stmt *syntax.Drop) error {
 	case stmt.Kind == syntax.IndexObject && keyspace.Index(name) != nil:
 		index := keyspace.Index(name)
 		next.removeIndex(index)
-		e.commit(&next, Updated, TableTarget, index.Table)
+		e.commitIndexes(&next, index.Table)
 		return nil
 	case stmt.Kind == syntax.TypeObject && keyspace.Type(name) != nil:
 		return e.dropType(keyspace, name)
@@ -198,9 +198,9 @@ func (e *edit) truncate(stmt *syntax.Truncate) error {
 	if keyspace.View(table.Name) != nil {
 		return cql.Invalidf("Cannot TRUNCATE materialized view directly; must truncate base table instead")
 	}
-	emptied := *table
-	emptied.Storage = e.newStorage()
-	e.catalog = e.catalog.with(keyspace.withTable(&emptied))
+	emptied := table.storedIn(e.newStorage())
+	e.catalog = e.catalog.with(keyspace.withTable(emptied))
+	e.emptyDerived(emptied)
 	return nil
 }
 

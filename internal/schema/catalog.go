@@ -9,6 +9,7 @@ package schema
 
 import (
 	"iter"
+	"sync/atomic"
 
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -19,6 +20,8 @@ import (
 type Catalog struct {
 	keyspaces   directory[*Keyspace]
 	nextStorage mutation.StorageID
+	// families is worked out on first use.
+	families atomic.Pointer[map[mutation.StorageID]*Family]
 }
 
 // NewCatalog returns a catalog that holds only the system keyspaces.
@@ -40,16 +43,13 @@ func (c *Catalog) Table(name syntax.QualifiedName, current string) (*Table, erro
 	if keyspace == nil {
 		return nil, cql.Invalidf("keyspace %s does not exist", keyspaceName)
 	}
-	if table := keyspace.Table(name.Name); table != nil {
+	if table := keyspace.Readable(name.Name); table != nil {
 		return table, nil
-	}
-	if view := keyspace.View(name.Name); view != nil {
-		return view.Table, nil
 	}
 	return nil, cql.Invalidf("table %s does not exist", name.Name)
 }
 
-// StoredTables yields every table outside the system keyspaces.
+// StoredTables yields every table outside the system keyspaces, but none that is derived.
 func (c *Catalog) StoredTables() iter.Seq[*Table] {
 	return func(yield func(*Table) bool) {
 		for _, keyspace := range c.Keyspaces() {
@@ -89,7 +89,7 @@ func (c *Catalog) keyspaceOf(name syntax.QualifiedName, current string) (string,
 // Find returns the table that now has the name of one from another catalog, or nil.
 func (c *Catalog) Find(table *Table) *Table {
 	if keyspace := c.Keyspace(table.Keyspace); keyspace != nil {
-		return keyspace.Table(table.Name)
+		return keyspace.Readable(table.Name)
 	}
 	return nil
 }

@@ -43,10 +43,22 @@ func (e *edit) createIndex(stmt *syntax.CreateIndex) error {
 			return cql.Invalidf("Cannot create more than one storage-attached index on the same column: %s", index.Targets[0].Column)
 		}
 	}
+	if !e.model {
+		index.Pending = e.newStorage()
+		index.serve(table, index.Pending)
+	}
 	next := *keyspace
 	next.putIndex(index)
-	e.commit(&next, Updated, TableTarget, table.Name)
+	e.commitIndexes(&next, table.Name)
 	return nil
+}
+
+// commitIndexes also makes the table anew, so that the statements that are bound to it choose their indexes again.
+func (e *edit) commitIndexes(keyspace *Keyspace, name string) {
+	if table := keyspace.Table(name); !e.model {
+		keyspace = keyspace.withTable(table.withColumns(table.Columns))
+	}
+	e.commit(keyspace, Updated, TableTarget, name)
 }
 
 // newIndex returns the index that stmt declares, without its name.
@@ -67,8 +79,15 @@ func (e *edit) newIndex(stmt *syntax.CreateIndex, table *Table) (*Index, error) 
 		}
 		index.Targets = append(index.Targets, target)
 	}
-	if index.Kind == SAI && !e.isLax() {
+	switch {
+	case index.Kind == OtherCustom && !e.model:
+		return nil, configErrorf("Unable to find custom indexer class '%s': Sibyl has SAI and SASI", index.Class)
+	case index.Kind == SAI && !e.model && table.Column(index.Targets[0].Column).Type.Kind == cql.KindVector:
+		return nil, cql.Unsupported("vector indexes")
+	case index.Kind == SAI && !e.isLax():
 		return index, index.checkStorageAttached(table.Column(index.Targets[0].Column).Type)
+	case index.Kind == SASI && !e.model:
+		return index, index.checkSASI(table.Column(index.Targets[0].Column))
 	}
 	return index, nil
 }
@@ -99,7 +118,7 @@ func (i *Index) checkForm(stmt *syntax.CreateIndex, table *Table) error {
 		return cql.Invalidf("Secondary indexes on counter tables aren't supported")
 	case stmt.Custom && i.Class == "":
 		return configErrorf("Unable to find custom indexer class '%s': a CUSTOM index names its class after USING", legacyIndexClass)
-	case i.Kind == Legacy && i.Options != nil:
+	case (i.Kind == Legacy || i.Kind == ScyllaLocal) && i.Options != nil:
 		return cql.Invalidf("Cannot specify options for a non-CUSTOM index")
 	case i.Kind == ScyllaLocal && !isKey:
 		return cql.Invalidf("A local index must start with the whole partition key of its table: (%s)", joinNames(table.PartitionKey))
@@ -174,7 +193,7 @@ func (i *Index) checkStorageAttached(t *cql.Type) error {
 	for _, name := range sortedKeys(i.Options) {
 		switch name {
 		case "case_sensitive", "normalize", "ascii":
-			if !t.Contains(func(t *cql.Type) bool { return t == cql.Text || t == cql.ASCII }) {
+			if !t.Contains((*cql.Type).IsText) {
 				return cql.Invalidf("CQL type %s cannot be analyzed.", t)
 			}
 		case "similarity_function", "maximum_node_connections", "construction_beam_width", "optimize_for":
@@ -199,10 +218,10 @@ func (k *Keyspace) freeIndexName(index *Index) string {
 	return name
 }
 
-// putIndex adds an index to a keyspace that is not yet in a catalog.
+// putIndex adds or replaces an index in a keyspace that is not yet in a catalog.
 func (k *Keyspace) putIndex(index *Index) {
 	d := k.derivedFrom(index.Table)
-	d.indexes = append(slices.Clip(d.indexes), index)
+	d.indexes = replaced(d.indexes, k.Index(index.Name), index)
 	k.indexes, k.derived = k.indexes.with(index.Name, index), k.derived.with(index.Table, &d)
 }
 
@@ -224,4 +243,14 @@ func checkUnindexed(indexes []*Index, column, action string) error {
 		return nil
 	}
 	return cql.Invalidf("%s column %s because it has dependent secondary indexes (%s)", action, column, strings.Join(names, ", "))
+}
+
+// replaced returns a copy of items that has next in place of old, or at its end if old is not there.
+func replaced[T comparable](items []T, old, next T) []T {
+	items = slices.Clone(items)
+	if i := slices.Index(items, old); i >= 0 {
+		items[i] = next
+		return items
+	}
+	return append(items, next)
 }

@@ -117,6 +117,11 @@ func (k *Keyspace) addField(t *cql.Type, field syntax.ColumnDef, ifNotExists boo
 			keyed = append(keyed, table.String())
 		}
 	}
+	for _, view := range k.Views() {
+		if anyUses(view.PartitionKey, t.Name) {
+			keyed = append(keyed, view.String())
+		}
+	}
 	if len(keyed) > 0 {
 		return cql.Invalidf("Cannot add new field %s of type %s to user type %s.%s as the type is being used in partition key "+
 			"by the following tables: %s", name, fieldType, k.Name, t.Name, strings.Join(keyed, ", "))

@@ -43,10 +43,31 @@ func (e *edit) createView(stmt *syntax.CreateView) error {
 	if err != nil {
 		return err
 	}
+	view := &View{Table: table, Base: base.Name, AllColumns: len(stmt.Selectors) == 0, Where: stmt.WhereText}
+	if !e.model {
+		if err := e.serveView(view, base, stmt); err != nil {
+			return err
+		}
+	}
 	next := *keyspace
-	next.putView(&View{Table: table, Base: base.Name, AllColumns: len(stmt.Selectors) == 0, Where: stmt.WhereText})
+	next.putView(view)
 	e.commit(&next, Created, TableTarget, name)
 	return nil
+}
+
+// serveView gives a view that is not yet in a catalog what a server needs.
+func (e *edit) serveView(view *View, base *Table, stmt *syntax.CreateView) error {
+	// So that Cassandra takes what DESCRIBE shows.
+	if key := base.PartitionKey[0].Name; !slices.ContainsFunc(stmt.Where, func(r syntax.Relation) bool { return r.Columns[0].Text == key }) {
+		view.Where = strings.TrimPrefix(view.Where+" AND "+cql.QuoteName(key)+" IS NOT NULL", " AND ")
+	}
+	view.Storage = e.newStorage()
+	view.Pending = view.Storage
+	given, err := readProperties(stmt.Options, IsTableOption)
+	if err == nil {
+		view.ID, err = e.tableID(given, view.Storage)
+	}
+	return err
 }
 
 // viewTable returns the table of the view that stmt declares.
@@ -67,8 +88,7 @@ func (e *edit) viewTable(stmt *syntax.CreateView, base *Table) (*Table, error) {
 		return nil, err
 	}
 	all := slices.Collect(maps.Values(columns))
-	numberColumns(all)
-	table := (&Table{Keyspace: base.Keyspace, Name: name, Options: defaultOptions}).withColumns(all)
+	table := (&Table{Keyspace: base.Keyspace, Name: name, IsView: true, Options: defaultOptions}).withColumns(all)
 	return table, cmp.Or(
 		at(stmt.Key, checkViewKey(table, base)), e.checkViewWhere(stmt, table, base), e.setViewOptions(table, stmt.Options), table.checkName())
 }
@@ -103,9 +123,15 @@ func (e *edit) viewColumns(stmt *syntax.CreateView, base *Table) (map[string]*Co
 		case column.Kind == Static:
 			return nil, at(name, cql.Invalidf("Cannot include static column '%s' in materialized view '%s'", name.Text, stmt.Name.Name))
 		}
-		columns[name.Text] = column.as(Regular, 0)
+		columns[name.Text] = column.inView()
 	}
 	return columns, nil
+}
+
+func (c *Column) inView() *Column {
+	copied := c.as(Regular, 0)
+	copied.ID = c.ID
+	return copied
 }
 
 func (t *Table) key() []*Column { return t.Columns[:len(t.PartitionKey)+len(t.Clustering)] }
@@ -145,7 +171,7 @@ func (e *edit) checkViewWhere(stmt *syntax.CreateView, view, base *Table) error 
 		}
 	}
 	// A lone partition key is never null, and before 4.0 that did not have to be said.
-	if e.isLax() && len(base.PartitionKey) == 1 {
+	if e.isLax() && len(base.PartitionKey) == 1 || !e.model && len(base.key()) == 1 {
 		restricted[base.PartitionKey[0].Name] = true
 	}
 	if open := slices.DeleteFunc(slices.Clone(view.key()), func(c *Column) bool { return restricted[c.Name] }); len(open) > 0 {
@@ -206,14 +232,11 @@ func (v *View) following(base *Table, stmt *syntax.Alteration) *View {
 			where = syntax.RenameColumn(where, rename.From.Text, rename.To.Text)
 		}
 	}
-	id := table.nextColumnID()
 	for _, column := range base.values() {
 		if own := table.Column(column.Name); own != nil {
 			own.Type = column.Type
 		} else if v.AllColumns && column.Kind == Regular {
-			added := column.as(Regular, 0)
-			added.ID, id = id, id+1
-			columns = append(columns, added)
+			columns = append(columns, column.inView())
 		}
 	}
 	columns = slices.DeleteFunc(columns, func(c *Column) bool { return base.Column(c.Name) == nil })
@@ -225,12 +248,7 @@ func (v *View) following(base *Table, stmt *syntax.Alteration) *View {
 // putView adds or replaces a view in a keyspace that is not yet in a catalog.
 func (k *Keyspace) putView(view *View) {
 	d := k.derivedFrom(view.Base)
-	d.views = slices.Clone(d.views)
-	if i := slices.Index(d.views, k.View(view.Name)); i >= 0 {
-		d.views[i] = view
-	} else {
-		d.views = append(d.views, view)
-	}
+	d.views = replaced(d.views, k.View(view.Name), view)
 	k.views, k.derived = k.views.with(view.Name, view), k.derived.with(view.Base, &d)
 }
 

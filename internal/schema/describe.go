@@ -114,7 +114,15 @@ func (c *Catalog) describeObject(stmt *syntax.Describe, current string) ([]Descr
 	case kind == syntax.TypeObject && keyspace.Type(name) != nil:
 		return []Description{describeType(keyspace.Type(name))}, nil
 	case (kind == syntax.TableObject || kind == syntax.AnyObject) && keyspace.Table(name) != nil:
-		return []Description{keyspace.describeTable(keyspace.Table(name), stmt.Internals)}, nil
+		return keyspace.describeFamily(keyspace.Table(name), stmt.Internals), nil
+	case (kind == syntax.IndexObject || kind == syntax.AnyObject) && keyspace.Index(name) != nil:
+		row := keyspace.describeIndex(keyspace.Index(name))
+		if keyspace.Index(name).IsGlobal() {
+			row.Statement += keyspace.hiddenTable(keyspace.Index(name))
+		}
+		return []Description{row}, nil
+	case (kind == syntax.ViewObject || kind == syntax.AnyObject) && keyspace.View(name) != nil:
+		return []Description{keyspace.describeView(keyspace.View(name), stmt.Internals)}, nil
 	}
 	return nil, cql.Invalidf(notFound[kind], name, keyspace.Name)
 }
@@ -143,7 +151,7 @@ func (k *Keyspace) describe(stmt *syntax.Describe) []Description {
 		visit(t)
 	}
 	for _, table := range k.tables.alphabetical() {
-		rows = append(rows, k.describeTable(table, stmt.Internals))
+		rows = append(rows, k.describeFamily(table, stmt.Internals)...)
 	}
 	return rows
 }
@@ -157,4 +165,29 @@ func (k *Keyspace) describeTable(t *Table, internals bool) Description {
 		return description(k.Name, TableTarget, t.Name, t.virtualStatement())
 	}
 	return description(k.Name, TableTarget, t.Name, t.statement(internals))
+}
+
+// describeFamily returns a table, then its indexes, then its views.
+func (k *Keyspace) describeFamily(t *Table, internals bool) []Description {
+	var indexes, views []Description
+	for _, index := range k.IndexesOn(t.Name) {
+		indexes = append(indexes, k.describeIndex(index))
+	}
+	for _, view := range k.ViewsOn(t.Name) {
+		views = append(views, k.describeView(view, internals))
+	}
+	byName := func(a, b Description) int {
+		return cmp.Compare(strings.ToLower(strings.Trim(a.Name, `"`)), strings.ToLower(strings.Trim(b.Name, `"`)))
+	}
+	slices.SortFunc(indexes, byName)
+	slices.SortFunc(views, byName)
+	return slices.Concat([]Description{k.describeTable(t, internals)}, indexes, views)
+}
+
+func (k *Keyspace) describeIndex(index *Index) Description {
+	return description(k.Name, "index", index.Name, k.indexStatement(index))
+}
+
+func (k *Keyspace) describeView(view *View, internals bool) Description {
+	return description(k.Name, "materialized_view", view.Name, k.viewStatement(view, internals))
 }

@@ -1,9 +1,14 @@
 package schema
 
+import (
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+)
+
 // IndexKind is the implementation behind an index.
 type IndexKind uint8
 
-// The kinds of index. Legacy is what CREATE INDEX makes without USING, which on ScyllaDB is a global index.
+// The kinds of index. Legacy is what CREATE INDEX makes without USING, which on Sibyl and ScyllaDB is a global index.
 const (
 	Legacy IndexKind = iota
 	SAI
@@ -40,4 +45,43 @@ type Index struct {
 	// Targets has one entry, except that an OtherCustom index may have any number.
 	Targets []IndexTarget
 	Options map[string]string
+
+	// The rest is for an index that is served, and not for one in a Model.
+	// Entries is the hidden table that holds it. It has no columns to select.
+	Entries  *Table
+	Analysis Analysis
+	Build
+}
+
+// IsGlobal reports whether the index is spread over the ring by value, rather than kept beside its rows.
+func (i *Index) IsGlobal() bool { return i.Kind == Legacy }
+
+// IsPerPartition reports whether an entry stands for a whole partition of the base.
+func (i *Index) IsPerPartition(base *Table) bool {
+	kind := base.Column(i.Targets[0].Column).Kind
+	return kind == PartitionKey || kind == Static
+}
+
+// TermType returns the type of what the index takes from a column of type t.
+func (i *Index) TermType(t *cql.Type) *cql.Type {
+	switch i.Targets[0].Part {
+	case Keys:
+		return t.Params[0]
+	case Values:
+		return t.Params[len(t.Params)-1]
+	case Entries:
+		return cql.TupleOf(t.Params...)
+	}
+	return t
+}
+
+// serve gives an index that is not yet in a catalog what a server needs.
+func (i *Index) serve(base *Table, storage mutation.StorageID) {
+	entries := &Table{Keyspace: base.Keyspace, Name: base.Name + "." + i.Name, Storage: storage, Options: defaultOptions}
+	// Entries are mended from the base, not from each other.
+	entries.Options.ReadRepair = "NONE"
+	i.Entries = entries.withColumns([]*Column{{Name: "term", Type: cql.Blob}})
+	if part := i.Targets[0].Part; part != Entries {
+		i.Analysis = i.analysis(i.TermType(base.Column(i.Targets[0].Column).Type))
+	}
 }

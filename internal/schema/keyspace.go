@@ -23,6 +23,17 @@ type Keyspace struct {
 // Table returns the named table, or nil.
 func (k *Keyspace) Table(name string) *Table { return k.tables.get(name) }
 
+// Readable returns the named table, or that of the named view, or nil.
+func (k *Keyspace) Readable(name string) *Table {
+	if table := k.Table(name); table != nil {
+		return table
+	}
+	if view := k.View(name); view != nil {
+		return view.Table
+	}
+	return nil
+}
+
 // Tables returns the tables, sorted by name. The caller must not change the slice.
 func (k *Keyspace) Tables() []*Table { return k.tables.values }
 
@@ -44,10 +55,10 @@ func (k *Keyspace) View(name string) *View { return k.views.get(name) }
 // Views returns the materialized views, sorted by name. The caller must not change the slice.
 func (k *Keyspace) Views() []*View { return k.views.values }
 
-// IndexesOn returns the indexes of the named table, oldest first. The caller must not change the slice.
+// IndexesOn returns the indexes of the named table. The caller must not change the slice.
 func (k *Keyspace) IndexesOn(table string) []*Index { return k.derivedFrom(table).indexes }
 
-// ViewsOn returns the views of the named table, oldest first. The caller must not change the slice.
+// ViewsOn returns the views of the named table. The caller must not change the slice.
 func (k *Keyspace) ViewsOn(table string) []*View { return k.derivedFrom(table).views }
 
 // derived is what is made from one table.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -38,6 +39,10 @@ func Load(records []Record) (*Catalog, error) {
 			loader.typeRecords[name] = record.Value
 		case tableKey:
 			loader.tableRecords[name] = record.Value
+		case indexKey:
+			loader.indexRecords[name] = record.Value
+		case viewKey:
+			loader.viewRecords[name] = record.Value
 		default:
 			return nil, fmt.Errorf("loading the schema: unknown record %q", record.Key)
 		}
@@ -61,6 +66,7 @@ type keyspaceLoader struct {
 	name                      string
 	record                    []byte
 	typeRecords, tableRecords map[string][]byte
+	indexRecords, viewRecords map[string][]byte
 
 	// types has the user types loaded so far, and nil for those being loaded.
 	types   map[string]*cql.Type
@@ -71,6 +77,7 @@ func newKeyspaceLoader(name string, options optionCache) *keyspaceLoader {
 	return &keyspaceLoader{
 		name: name, options: options,
 		typeRecords: map[string][]byte{}, tableRecords: map[string][]byte{}, types: map[string]*cql.Type{},
+		indexRecords: map[string][]byte{}, viewRecords: map[string][]byte{},
 	}
 }
 
@@ -102,11 +109,54 @@ func (l *keyspaceLoader) load() (*Keyspace, error) {
 			return nil, fmt.Errorf("table %s: %w", name, err)
 		}
 	}
-	return &Keyspace{
+	keyspace := &Keyspace{
 		Name: l.name, DurableWrites: record.DurableWrites,
 		Replication: Replication{Strategy: strategy, Factor: record.Factor, Datacenters: record.Datacenters},
 		tables:      directoryOf(tables), types: directoryOf(l.types),
-	}, nil
+	}
+	for _, name := range sortedKeys(l.indexRecords) {
+		if err := l.addIndex(keyspace, name); err != nil {
+			return nil, fmt.Errorf("index %s: %w", name, err)
+		}
+	}
+	for _, name := range sortedKeys(l.viewRecords) {
+		if err := l.addView(keyspace, name); err != nil {
+			return nil, fmt.Errorf("view %s: %w", name, err)
+		}
+	}
+	return keyspace, nil
+}
+
+func (l *keyspaceLoader) addIndex(keyspace *Keyspace, name string) error {
+	var record indexRecord
+	if err := decode(l.indexRecords[name], &record); err != nil {
+		return err
+	}
+	base, part := keyspace.Table(record.Table), slices.Index(partFunctions[:], record.Part)
+	if base == nil || base.Column(record.Column) == nil || part < 0 {
+		return errors.New("its column is missing")
+	}
+	index := &Index{
+		Name: name, Table: record.Table, Kind: kindOfIndex(record.Class, record.Local), Class: record.Class,
+		Targets: []IndexTarget{{record.Column, IndexPart(part)}}, Options: record.Options, Build: record.Build,
+	}
+	index.serve(base, record.Storage)
+	keyspace.putIndex(index)
+	return nil
+}
+
+func (l *keyspaceLoader) addView(keyspace *Keyspace, name string) error {
+	var record viewRecord
+	table, err := l.table(name, l.viewRecords[name])
+	if err := cmp.Or(err, decode(l.viewRecords[name], &record)); err != nil {
+		return err
+	}
+	if keyspace.Table(record.Base) == nil {
+		return errors.New("its base table is missing")
+	}
+	table.IsView = true
+	keyspace.putView(&View{Table: table, Base: record.Base, AllColumns: record.AllColumns, Where: record.Where, Build: record.Build})
+	return nil
 }
 
 // userType loads a user type on first use, and so before any that holds it.

@@ -16,6 +16,8 @@ import (
 //	keyspace/<keyspace>
 //	type/<keyspace>/<type>
 //	table/<keyspace>/<table>
+//	index/<keyspace>/<index>
+//	view/<keyspace>/<view>
 //
 // A value is JSON, in which kinds are spelled out so that it does not depend on
 // how the program numbers them. A nil Value means that the record is deleted.
@@ -29,6 +31,8 @@ const (
 	keyspaceKey = "keyspace"
 	typeKey     = "type"
 	tableKey    = "table"
+	indexKey    = "index"
+	viewKey     = "view"
 )
 
 type countersRecord struct {
@@ -68,6 +72,25 @@ type tableRecord struct {
 	Dropped []columnRecord     `json:"dropped,omitempty"`
 	// Options is an object that has every option under its CQL name.
 	Options json.RawMessage `json:"options"`
+}
+
+type indexRecord struct {
+	Table   string             `json:"table"`
+	Class   string             `json:"class,omitempty"`
+	Local   bool               `json:"local,omitempty"`
+	Column  string             `json:"column"`
+	Part    string             `json:"part,omitempty"`
+	Options map[string]string  `json:"options,omitempty"`
+	Storage mutation.StorageID `json:"storage"`
+	Build
+}
+
+type viewRecord struct {
+	tableRecord
+	Base       string `json:"base"`
+	AllColumns bool   `json:"all_columns,omitempty"`
+	Where      string `json:"where"`
+	Build
 }
 
 type columnRecord struct {
@@ -128,6 +151,10 @@ func (d *diff) keyspace(name string, before, after *Keyspace) {
 	}
 	diffObjects(d, typeKey+"/"+name+"/", before.types, after.types, recordUserType)
 	diffObjects(d, tableKey+"/"+name+"/", before.tables, after.tables, d.recordTable)
+	diffObjects(d, indexKey+"/"+name+"/", before.indexes, after.indexes, recordIndex)
+	diffObjects(d, viewKey+"/"+name+"/", before.views, after.views, func(v *View) viewRecord {
+		return viewRecord{tableRecord: d.recordTable(v.Table), Base: v.Base, AllColumns: v.AllColumns, Where: v.Where, Build: v.Build}
+	})
 }
 
 func diffObjects[T, R any](d *diff, prefix string, before, after directory[*T], record func(*T) R) {
@@ -166,6 +193,13 @@ func (d *diff) recordTable(t *Table) tableRecord {
 	return tableRecord{
 		ID: t.ID, Storage: t.Storage, Compact: t.Compact,
 		Columns: recordColumns(t.Columns), Dropped: recordColumns(t.Dropped), Options: d.encode(options),
+	}
+}
+
+func recordIndex(i *Index) indexRecord {
+	return indexRecord{
+		Table: i.Table, Class: i.Class, Local: i.Kind == ScyllaLocal, Column: i.Targets[0].Column, Part: partFunctions[i.Targets[0].Part],
+		Options: i.Options, Storage: i.Entries.Storage, Build: i.Build,
 	}
 }
 

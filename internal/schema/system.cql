@@ -108,3 +108,11 @@ CREATE TABLE system_virtual_schema.tables (
     keyspace_name text, table_name text, comment text,
     PRIMARY KEY (keyspace_name, table_name)
 ) WITH comment = 'one row for each virtual table';
+
+CREATE TABLE system."IndexInfo" (
+    table_name text, index_name text, value blob, PRIMARY KEY (table_name, index_name)
+) WITH comment = 'the indexes that are built, by keyspace';
+
+CREATE TABLE system.built_views (
+    keyspace_name text, view_name text, status_replicated boolean, PRIMARY KEY (keyspace_name, view_name)
+) WITH comment = 'the views that are built';

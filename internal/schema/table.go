@@ -60,6 +60,8 @@ type Table struct {
 	Dropped []*Column
 
 	HasStatic, IsCounter bool
+	// IsView is set for the table of a view. Its columns have the IDs of their namesakes in the base.
+	IsView bool
 	// Compact is set for COMPACT STORAGE. Columns holds only those that were declared; see ListedColumns.
 	Compact bool
 	Options Options
@@ -77,6 +79,11 @@ func (t *Table) ColumnByID(id mutation.ColumnID) *Column {
 		return nil
 	}
 	return t.byID[id]
+}
+
+// WasDropped reports whether a cell was written before its column was dropped. One of an unknown column may belong to one added since.
+func (t *Table) WasDropped(cell *mutation.Cell) bool {
+	return slices.ContainsFunc(t.Dropped, func(column *Column) bool { return column.ID == cell.Column && cell.Timestamp <= column.DroppedAt })
 }
 
 // SameDefinition reports whether t and other differ at most in Storage, as they

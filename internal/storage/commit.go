@@ -123,6 +123,21 @@ func (q *commitQueue) gather(group *commitGroup) {
 // completes the mutations, or leaves them empty. When Update returns, what fill
 // read is on disk too.
 func (s *Store) Update(mutations []*mutation.Mutation, fill func() error) error {
+	return s.commit(mutations, true, func(*Derived) error { return fill() })
+}
+
+// Derived is what is stored in the same commit as the mutations that it follows from.
+type Derived struct {
+	// Mutations are blind and without range tombstones. They may be for any partitions.
+	Mutations []*mutation.Mutation
+	writer    *writer
+}
+
+// Put stores a record, or deletes it if its Value is nil.
+func (d *Derived) Put(group string, record Record) { d.writer.putRecords(group, record) }
+
+// Derive is Update for a fill that may add to the commit.
+func (s *Store) Derive(mutations []*mutation.Mutation, fill func(*Derived) error) error {
 	return s.commit(mutations, true, fill)
 }
 
@@ -130,16 +145,23 @@ func (s *Store) Update(mutations []*mutation.Mutation, fill func() error) error 
 func (s *Store) Sync() error { return s.commit(nil, false, nil) }
 
 // commit is the one way in for every mutation. It waits for the disk only after it has let go of the locks.
-func (s *Store) commit(mutations []*mutation.Mutation, alone bool, fill func() error) error {
+func (s *Store) commit(mutations []*mutation.Mutation, alone bool, fill func(*Derived) error) error {
 	w := s.newWriter()
 	defer w.release()
 	err := s.locks.hold(mutations, alone, func() error {
-		if fill != nil {
-			if err := fill(); err != nil {
-				return err
-			}
+		if fill == nil {
+			return w.publish(mutations)
 		}
-		return w.publish(mutations)
+		derived := Derived{writer: w}
+		if err := fill(&derived); err != nil {
+			return err
+		}
+		if len(derived.Mutations) == 0 {
+			return w.publish(mutations)
+		}
+		s.rewriting.RLock()
+		defer s.rewriting.RUnlock()
+		return w.publish(append(derived.Mutations, mutations...))
 	})
 	if err != nil {
 		return err
@@ -154,6 +176,8 @@ func (s *Store) rewrite(token int64, change func(*writer) error) error {
 	lock := &s.locks[stripeOf(token)]
 	lock.Lock()
 	defer lock.Unlock()
+	s.rewriting.Lock()
+	defer s.rewriting.Unlock()
 	if err := change(w); err != nil {
 		return err
 	}

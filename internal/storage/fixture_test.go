@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -97,7 +98,7 @@ func (f *fixture) requireStored(want census) {
 
 // keyCount counts Pebble's keys, of all tables.
 func (f *fixture) keyCount() (count int) {
-	iter, err := f.db.NewIter(nil)
+	iter, err := f.db.NewIter(&pebble.IterOptions{LowerBound: appendTable(nil, recordStorage+1)})
 	must(f.t, err)
 	for iter.First(); iter.Valid(); iter.Next() {
 		count++

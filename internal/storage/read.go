@@ -77,8 +77,8 @@ func (r *reader) lookUp(hasHeads bool) error {
 			r.iter.SetBounds(r.prefix, appendKey(r.end[:0], r.prefix, endOfPartition, nil))
 		}
 		first := r.prefix
-		if !hasHeads && r.filtered && len(r.read.Slices) > 0 {
-			slice := r.read.Slices[0]
+		if wanted := r.read.SlicesOf(key); !hasHeads && r.filtered && len(wanted) > 0 {
+			slice := wanted[0]
 			if r.read.Resumes(key) {
 				slice = slice.Intersect(r.read.Resume.Rest)
 			}

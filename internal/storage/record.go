@@ -70,11 +70,16 @@ func (s *Store) Records(group string) (records []Record, err error) {
 
 // EachRecord gives visit a group's records in the order of their keys, while it returns true.
 func (s *Store) EachRecord(group string, visit func(Record) bool) error {
+	return s.EachRecordFrom(group, "", visit)
+}
+
+// EachRecordFrom is EachRecord for the records whose keys are not below first.
+func (s *Store) EachRecordFrom(group, first string, visit func(Record) bool) error {
 	iter, err := s.db.NewIter(sectionBounds(recordPrefix(group), rowSection))
 	if err != nil {
 		return err
 	}
-	for iter.First(); iter.Valid(); iter.Next() {
+	for iter.SeekGE(appendKey(nil, recordPrefix(group), rowSection, []byte(first))); iter.Valid(); iter.Next() {
 		var value []byte
 		if value, err = iter.ValueAndErr(); err != nil || !visit(Record{Key: string(placeOf(iter.Key())), Value: bytes.Clone(value)}) {
 			break

@@ -37,7 +37,12 @@ type Store struct {
 	folderLock *pebble.Lock
 	log        *slog.Logger
 
-	locks   partitionLocks
+	locks partitionLocks
+	// rewriting stands in for the locks of Derived mutations, whose partitions are known too late to be locked in order.
+	rewriting sync.RWMutex
+	// pins holds the partitions that must not be swept.
+	pins pins
+
 	commits commitQueue
 	garbage garbageLog
 	heads   headIndex

@@ -3,7 +3,6 @@ package storage
 import (
 	"bytes"
 	"math"
-	"slices"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
@@ -68,6 +67,10 @@ func (s *sweep) rewritePartition(key mutation.Key) error {
 	defer s.store.garbage.setWatch(nil)
 	for resume := (*mutation.Position)(nil); ; resume = s.next {
 		err := s.store.rewrite(key.Token, func(w *writer) error {
+			if s.store.pins.holds(s.table.Storage, key.Token) {
+				s.next, s.left.reclaim = nil, math.MinInt64
+				return nil
+			}
 			w.prefix = appendPrefix(w.prefix[:0], s.table.Storage, key)
 			return s.step(w, []mutation.Key{key}, resume)
 		})
@@ -180,15 +183,8 @@ func (s *sweep) purgesWide(deletion mutation.Version) bool {
 // clean removes the garbage from a row that lies under a deletion, and reports whether there was any.
 func (s *sweep) clean(row *mutation.Row, under mutation.Version) bool {
 	cells := len(row.Cells)
-	row.Filter(func(cell *mutation.Cell) bool { return !s.isDropped(cell) })
+	row.Filter(func(cell *mutation.Cell) bool { return !s.table.WasDropped(cell) })
 	changed := s.Clean(row, under)
 	row.EachVersion(func(v mutation.Version) { s.left.note(s.Settle(v)) })
 	return changed || len(row.Cells) != cells
-}
-
-// isDropped looks only at the drops that the table knows of: a cell of an unknown column may belong to one added since.
-func (s *sweep) isDropped(cell *mutation.Cell) bool {
-	return slices.ContainsFunc(s.table.Dropped, func(column *schema.Column) bool {
-		return column.ID == cell.Column && cell.Timestamp <= column.DroppedAt
-	})
 }

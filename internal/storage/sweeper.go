@@ -63,7 +63,7 @@ func (s *Sweeper) round(ctx context.Context) error {
 		}
 		return pacer.Rest(ctx)
 	}
-	for table := range s.policy.Catalog().StoredTables() {
+	for table := range s.policy.Catalog().RowTables() {
 		if errs = append(errs, s.sweep(table, false, pause)); pause() != nil {
 			break
 		}
@@ -109,7 +109,7 @@ func (s *Sweeper) ReclaimDropped() error {
 	defer s.turn.Unlock()
 	catalog := s.policy.Catalog()
 	live := map[mutation.StorageID]bool{}
-	for table := range catalog.StoredTables() {
+	for table := range catalog.AllTables() {
 		live[table.Storage] = true
 	}
 	maps.DeleteFunc(s.swept, func(id mutation.StorageID, _ *schema.Table) bool { return !live[id] })

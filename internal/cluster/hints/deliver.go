@@ -98,7 +98,7 @@ func (s *Store) deliver(ctx context.Context, state *metadata.State, node uuid.UU
 			outcomes <- outcome{record, s.scatter(router, createdAt(record.Key), record.Value)}
 			continue
 		}
-		message := transport.Message{Verb: transport.Write, Epoch: state.Fence, Body: record.Value, Timeout: s.WriteTimeout}
+		message := transport.Message{Verb: transport.Write, Epoch: state.Fence, Body: replica.WriteBody(replica.Unstamped, record.Value), Timeout: s.WriteTimeout}
 		s.Cluster.Transport.Send(node, message, func(reply transport.Reply) { outcomes <- outcome{record, replica.WriteOutcome(reply)} })
 	}
 	var done []storage.Record
@@ -154,7 +154,7 @@ type router struct {
 
 func newRouter(state *metadata.State) *router {
 	r := &router{state: state, layouts: map[mutation.StorageID]metadata.Layout{}}
-	for table := range state.Catalog.StoredTables() {
+	for table := range state.Catalog.RingTables() {
 		r.layouts[table.Storage] = state.Layout(state.Catalog.Keyspace(table.Keyspace))
 	}
 	return r

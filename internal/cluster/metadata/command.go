@@ -25,6 +25,9 @@ type Command struct {
 	GiveUp *LeaveCommand `json:"give_up,omitempty"`
 	Step   *StepCommand  `json:"step,omitempty"`
 	Purge  *PurgeCommand `json:"purge,omitempty"`
+	// Built says that every node has done its share of the builds that its Stage wanted.
+	Built   *StepCommand    `json:"built,omitempty"`
+	Rebuild *RebuildCommand `json:"rebuild,omitempty"`
 }
 
 // SchemaCommand is a statement that changes the catalog.
@@ -34,6 +37,13 @@ type SchemaCommand struct {
 	Keyspace  string             `json:"keyspace,omitempty"`
 	Timestamp mutation.Timestamp `json:"timestamp"`
 	Seed      uuid.UUID          `json:"seed"`
+}
+
+// RebuildCommand names an index or a view to build again.
+type RebuildCommand struct {
+	Keyspace string `json:"keyspace"`
+	Name     string `json:"name"`
+	IsView   bool   `json:"is_view,omitempty"`
 }
 
 // LeaveCommand names a node. Force lets it leave though fewer nodes than replicas would remain.
@@ -98,13 +108,20 @@ func (s *State) apply(command Command, epoch uint64) (*State, schema.Change, err
 		err = next.step(command.Step.Tokens)
 	case command.Purge != nil && command.Purge.Stage == s.Stage:
 		next.Purge, next.Stage = command.Purge.Purge, epoch
-	case command.Step != nil || command.Purge != nil:
+	case command.Built != nil && command.Built.Stage == s.Stage:
+		next.Catalog = s.Catalog.FinishBuilds()
+	case command.Rebuild != nil:
+		next.Catalog, err = s.Catalog.Rebuild(command.Rebuild.Keyspace, command.Rebuild.Name, command.Rebuild.IsView)
+	case command.Step != nil || command.Purge != nil || command.Built != nil:
 		err = ErrOvertaken
 	default:
 		err = errors.New("the command is empty")
 	}
 	if err != nil {
 		return s, change, err
+	}
+	if next.Catalog != s.Catalog && !slices.Equal(next.Catalog.Builds(), s.Catalog.Builds()) {
+		next.Stage = epoch
 	}
 	if next.Stage != s.Stage {
 		next.Fence = epoch

@@ -22,7 +22,7 @@ func (s *State) admit(node Node) error {
 			return err
 		}
 		s.edit(node.Replaces, func(old *Node) { old.Lost = true })
-		s.Stage = s.Epoch
+		s.Stage, s.Catalog = s.Epoch, s.Catalog.RebuildAfterLoss()
 	}
 	s.Admitted++
 	node.RaftID, node.Status, node.Tokens = s.Admitted, Joining, nil
@@ -100,6 +100,9 @@ func (s *State) giveUp(id uuid.UUID) error {
 	}
 	s.Stage = s.Epoch
 	isMoving := s.Move != nil && s.Move.Joining == id
+	if isMoving || node.Status != Joining {
+		s.Catalog = s.Catalog.RebuildAfterLoss()
+	}
 	switch {
 	case node.Status != Joining:
 		s.edit(id, func(n *Node) { n.Lost, n.Status = true, Leaving })
@@ -166,6 +169,13 @@ func (s *State) step(tokens []int64) error {
 		}
 	case Switching:
 		s.Move.Phase = Cleaning
+		for family := range s.Catalog.Families() {
+			if len(family.Views) > 0 {
+				s.Move.Phase = Merging
+			}
+		}
+	case Merging:
+		s.Move.Phase = Cleaning
 	default:
 		s.finishMove()
 	}
@@ -190,7 +200,7 @@ func (s *State) beginMove(tokens []int64) error {
 
 func (s *State) finishMove() {
 	move := s.Move
-	s.Move = nil
+	s.Move, s.Moved = nil, s.Epoch
 	s.edit(move.Joining, func(n *Node) {
 		if n.Status, n.Replaces = Normal, uuid.Nil; n.Lost {
 			n.Status = Leaving

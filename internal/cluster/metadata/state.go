@@ -39,13 +39,15 @@ type Header struct {
 	Epoch uint64 `json:"epoch"`
 	// SchemaEpoch is when the schema last changed.
 	SchemaEpoch uint64 `json:"schema_epoch"`
-	// Stage is when the nodes last got new work: a move or a repair round took a step, or a node was given up.
+	// Stage is when the nodes last got new work: a move or a repair round took a step, a node was given up, or builds began or ended.
 	Stage uint64 `json:"stage"`
 	// Fence is the later of Stage and the last TRUNCATE. A replica refuses a request made before it.
 	Fence uint64 `json:"fence"`
 
 	// Move is the change of replicas that is under way, or nil.
 	Move *Move `json:"move,omitempty"`
+	// Moved is when the last move ended.
+	Moved uint64 `json:"moved,omitempty"`
 	// Settled holds the replication that is in force for each keyspace whose data has yet to follow an ALTER KEYSPACE.
 	Settled map[string]schema.Replication `json:"settled,omitempty"`
 	// ShardGeneration rises whenever a node may regain a range. Its old counter shards may have grown elsewhere since, so it takes new ones.
@@ -102,6 +104,9 @@ const (
 	Streaming Phase = "streaming"
 	// Switching writes to both, and reads the new.
 	Switching Phase = "switching"
+	// Merging uses only the new, which pull the base tables of views once more.
+	// A failed write that reached just an old replica has been told to the views, so it must not be lost.
+	Merging Phase = "merging"
 	// Cleaning uses only the new, while the old delete what they no longer hold.
 	Cleaning Phase = "cleaning"
 )
@@ -197,7 +202,7 @@ func (s *State) Placements(keyspace *schema.Keyspace) (before, after *ring.Place
 func (s *State) Layout(keyspace *schema.Keyspace) Layout {
 	before, after := s.Placements(keyspace)
 	switch {
-	case before == after || s.Move.Phase == Cleaning:
+	case before == after || s.Move.Phase == Merging || s.Move.Phase == Cleaning:
 		return Layout{Read: after}
 	case s.Move.Phase == Streaming:
 		return Layout{Read: before, Other: after}

@@ -79,6 +79,8 @@ type Job struct {
 	Tokens  mutation.TokenRange
 	// Grace is the table's gc_grace_seconds.
 	Grace int32
+	// Streams is set for a job of a move.
+	Streams bool
 }
 
 // pull is a Job under way.
@@ -87,6 +89,7 @@ type pull struct {
 	ctx      context.Context
 	peer     uuid.UUID
 	stage    uint64
+	stamp    replica.Stamp
 	request  replica.ReadRequest
 	progress func(fetched int) error
 }
@@ -96,6 +99,9 @@ type pull struct {
 func (p *Puller) Pull(ctx context.Context, state *metadata.State, job Job, progress func(fetched int) error) error {
 	now := mutation.Seconds(p.now().Unix())
 	run := pull{Puller: p, ctx: ctx, peer: job.Peer, stage: state.Stage, progress: progress}
+	if job.Streams {
+		run.stamp = replica.Streamed
+	}
 	run.request.Read = mutation.Scan(job.Storage, job.Tokens)
 	run.request.Garbage = mutation.Garbage{Now: now, Horizon: state.Horizon(job.Grace, now)}
 	var from *mutation.Position
@@ -175,11 +181,12 @@ func (p *pull) store(page mutation.Page) error {
 		mutations[i] = &mutation.Mutation{Table: p.request.Table, Partition: *partition}
 	}
 	return p.fenced(p.cluster.ID, func(fence uint64) error {
-		if _, err := p.replica.Enter(fence); err != nil {
+		state, err := p.replica.Enter(fence)
+		if err != nil {
 			return err
 		}
 		defer p.replica.Exit(fence)
-		return p.replica.Store.Apply(mutations)
+		return p.replica.Apply(p.ctx, state, p.stamp, mutations)
 	})
 }
 

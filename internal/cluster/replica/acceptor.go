@@ -130,6 +130,8 @@ type PaxosRequest struct {
 	Table mutation.StorageID
 	Key   mutation.Key
 	Vote
+	// Stamp is for a Commit.
+	Stamp Stamp
 }
 
 // Encode returns the request's bytes.
@@ -138,12 +140,13 @@ func (p *PaxosRequest) Encode() []byte {
 	e.Uint(uint64(p.Table))
 	p.Key.Encode(&e)
 	p.encode(&e)
+	e.Int(int64(p.Stamp))
 	return e.Data
 }
 
 func decodePaxosRequest(body []byte) (PaxosRequest, error) {
 	d := wire.Decoder{Data: body}
-	return PaxosRequest{Table: mutation.StorageID(d.Uint()), Key: mutation.DecodeKey(&d), Vote: decodeVote(&d)}, d.Err
+	return PaxosRequest{Table: mutation.StorageID(d.Uint()), Key: mutation.DecodeKey(&d), Vote: decodeVote(&d), Stamp: Stamp(d.Int())}, d.Err
 }
 
 func (v Vote) encode(e *wire.Encoder) {
@@ -203,7 +206,7 @@ func (r *Replica) propose(_ context.Context, state *metadata.State, body []byte)
 	return r.judge(state, body, true)
 }
 
-func (r *Replica) commit(_ context.Context, state *metadata.State, body []byte) ([]byte, error) {
+func (r *Replica) commit(ctx context.Context, state *metadata.State, body []byte) ([]byte, error) {
 	request, err := decodePaxosRequest(body)
 	if err != nil {
 		return nil, err
@@ -218,7 +221,7 @@ func (r *Replica) commit(_ context.Context, state *metadata.State, body []byte) 
 	if data.Created >= state.Purge.Horizon {
 		writes = append(writes, data)
 	}
-	return nil, r.Store.Apply(writes)
+	return replyTo(r.Apply(ctx, state, request.Stamp, writes))
 }
 
 // TidyAcceptors goes through a table's Paxos state. It has decide run a round,

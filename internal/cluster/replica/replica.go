@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -28,22 +29,36 @@ const drainPoll = 2 * time.Millisecond
 type Replica struct {
 	// Store may be used between Enter and Exit.
 	Store *storage.Store
-	log   *metadata.Log
+	// Views and StoreEntries, which writes index entries to their own replicas, must be set before Serve.
+	Views        Views
+	StoreEntries func(context.Context, []*mutation.Mutation) error
+
+	log      *metadata.Log
+	wall     func() time.Time
+	handlers map[transport.Verb]Handler
+
+	floor floor
+	// othersFloor is the highest floor that another replica has refused a write with.
+	othersFloor, entriesWritten atomic.Int64
 
 	mu sync.Mutex
 	// running counts the requests between Enter and Exit, by their fence.
 	running map[uint64]int
 }
 
-// New returns a node's replica, which answers other nodes from then on.
-func New(c *cluster.Cluster, store *storage.Store) *Replica {
-	r := &Replica{Store: store, log: c.Log, running: map[uint64]int{}}
-	r.Handle(c.Transport, transport.Write, r.write)
-	r.Handle(c.Transport, transport.Read, r.read)
-	r.Handle(c.Transport, transport.Prepare, r.prepare)
-	r.Handle(c.Transport, transport.Propose, r.propose)
-	r.Handle(c.Transport, transport.Commit, r.commit)
-	return r
+// New returns a node's replica. Wall is the clock for stamps.
+func New(c *cluster.Cluster, store *storage.Store, wall func() time.Time) (*Replica, error) {
+	r := &Replica{Store: store, log: c.Log, wall: wall, handlers: map[transport.Verb]Handler{}, running: map[uint64]int{}}
+	return r, r.floor.load(store)
+}
+
+// Serve has the replica answer other nodes from then on.
+func (r *Replica) Serve(t *transport.Transport) {
+	r.Handle(t, transport.Write, r.write)
+	r.Handle(t, transport.Read, r.read)
+	r.Handle(t, transport.Prepare, r.prepare)
+	r.Handle(t, transport.Propose, r.propose)
+	r.Handle(t, transport.Commit, r.commit)
 }
 
 // Handler answers a request in the state whose fence it named.
@@ -51,6 +66,7 @@ type Handler func(ctx context.Context, state *metadata.State, body []byte) ([]by
 
 // Handle serves a verb whose requests carry a fence as their epoch.
 func (r *Replica) Handle(t *transport.Transport, verb transport.Verb, handler Handler) {
+	r.handlers[verb] = handler
 	t.Handle(verb, func(ctx context.Context, request transport.Request) ([]byte, error) {
 		if request.Epoch > r.log.State().Fence {
 			if _, err := r.log.CatchUp(ctx, request.From, request.Epoch); err != nil {
@@ -64,6 +80,11 @@ func (r *Replica) Handle(t *transport.Transport, verb transport.Verb, handler Ha
 		defer r.Exit(request.Epoch)
 		return handler(ctx, state, request.Body)
 	})
+}
+
+// Call answers a request of this node's own, between Enter and Exit.
+func (r *Replica) Call(ctx context.Context, state *metadata.State, verb transport.Verb, body []byte) ([]byte, error) {
+	return r.handlers[verb](ctx, state, body)
 }
 
 // Enter admits a request that was routed by a fence, or returns a *transport.StaleError. If it succeeds, call Exit.
@@ -117,35 +138,4 @@ func CatchUp(ctx context.Context, log *metadata.Log, peer uuid.UUID, err error) 
 		return nil, err
 	}
 	return log.CatchUp(ctx, peer, stale.Epoch)
-}
-
-// ErrTooOld is the outcome of a write that was made before the last repair round
-// began. The tombstones that would have hidden it may be gone.
-var ErrTooOld = errors.New("the write is older than the last repair round; check the coordinator's clock")
-
-// WriteOutcome reads the reply to a Write.
-func WriteOutcome(reply transport.Reply) error {
-	if reply.Err == nil && len(reply.Body) > 0 {
-		return ErrTooOld
-	}
-	return reply.Err
-}
-
-// maxPooledWrite keeps the memory of a large write out of the pool.
-const maxPooledWrite = 16 << 10
-
-var mutations = sync.Pool{New: func() any { return new(mutation.Mutation) }}
-
-func (r *Replica) write(_ context.Context, state *metadata.State, body []byte) ([]byte, error) {
-	m := mutations.Get().(*mutation.Mutation)
-	if len(body) <= maxPooledWrite {
-		defer mutations.Put(m)
-	}
-	if err := m.Decode(body); err != nil {
-		return nil, err
-	}
-	if m.Created < state.Purge.Refuse {
-		return []byte{1}, nil
-	}
-	return nil, r.Store.Apply([]*mutation.Mutation{m})
 }

@@ -80,6 +80,10 @@ func (w *Worker) nextStep(ctx context.Context, state *metadata.State) (metadata.
 		}
 		return metadata.Command{Step: step}, nil
 	}
+	if len(state.Catalog.Builds()) > 0 {
+		_, err := w.awaitAll(ctx, state, true)
+		return metadata.Command{Built: &metadata.StepCommand{Stage: state.Stage}}, err
+	}
 	purge := state.Purge
 	if purge.Horizon == purge.Target {
 		due := time.Unix(int64(purge.Target), 0).Add(metadata.ClockSlack + w.RepairInterval)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 
@@ -25,10 +26,14 @@ func (w *Worker) work(ctx context.Context, state *metadata.State) error {
 	switch move, purge := state.Move, state.Purge; {
 	case move != nil && move.Phase == metadata.Streaming:
 		return w.stream(ctx, state)
+	case move != nil && move.Phase == metadata.Merging:
+		return w.merge(ctx, state)
 	case move != nil && move.Phase == metadata.Cleaning:
 		return w.clean(ctx, state)
 	case move != nil:
 		return nil
+	case len(state.Catalog.Builds()) > 0:
+		return w.build(ctx, state)
 	case purge.Refuse < purge.Target:
 		return w.settle(ctx, state)
 	case purge.Horizon < purge.Refuse:
@@ -37,19 +42,44 @@ func (w *Worker) work(ctx context.Context, state *metadata.State) error {
 	return nil
 }
 
+// jobs returns the jobs that pull some tables from the sources that plan gives for each keyspace.
+func jobs(state *metadata.State, tables iter.Seq[*schema.Table], plan func(*schema.Keyspace) []repair.Source) (all []repair.Job) {
+	sources := map[string][]repair.Source{}
+	for table := range tables {
+		if _, known := sources[table.Keyspace]; !known {
+			sources[table.Keyspace] = plan(state.Catalog.Keyspace(table.Keyspace))
+		}
+		all = append(all, repair.Jobs(table, sources[table.Keyspace])...)
+	}
+	return all
+}
+
+// incoming returns the jobs that pull what this node gains of some tables.
+func (w *Worker) incoming(state *metadata.State, tables iter.Seq[*schema.Table]) []repair.Job {
+	all := jobs(state, tables, func(keyspace *schema.Keyspace) []repair.Source { return repair.Incoming(state, keyspace, w.Cluster.ID) })
+	for i := range all {
+		all[i].Streams = true
+	}
+	return all
+}
+
+// basesWhere yields the base tables of the families that match.
+func basesWhere(state *metadata.State, match func(*schema.Family) bool) iter.Seq[*schema.Table] {
+	return func(yield func(*schema.Table) bool) {
+		for family := range state.Catalog.Families() {
+			if match(family) && !yield(family.Base) {
+				return
+			}
+		}
+	}
+}
+
 // stream pulls the data that this node gains.
 func (w *Worker) stream(ctx context.Context, state *metadata.State) error {
 	// Paxos state comes first: a replica that knows of a commit must have its data.
-	var paxos, rows []repair.Job
-	for _, keyspace := range userKeyspaces(state) {
-		sources := repair.Incoming(state, keyspace, w.Cluster.ID)
-		for _, table := range keyspace.Tables() {
-			for _, job := range repair.Jobs(table, sources) {
-				rows = append(rows, job)
-				job.Storage = job.Storage.Paxos()
-				paxos = append(paxos, job)
-			}
-		}
+	paxos, rows := w.incoming(state, state.Catalog.StoredTables()), w.incoming(state, state.Catalog.RingTables())
+	for i := range paxos {
+		paxos[i].Storage = paxos[i].Storage.Paxos()
 	}
 	w.note(func(progress *Progress) { progress.Jobs = len(paxos) + len(rows) })
 	if err := w.pull(ctx, state, paxos, ctx.Err); err != nil {
@@ -58,18 +88,41 @@ func (w *Worker) stream(ctx context.Context, state *metadata.State) error {
 	return w.pull(ctx, state, rows, ctx.Err)
 }
 
-// repair pulls, at a gentle pace, whatever the other replicas of this node's ranges have.
-func (w *Worker) repair(ctx context.Context, state *metadata.State) error {
-	var jobs []repair.Job
-	for _, keyspace := range userKeyspaces(state) {
-		sources := repair.Peers(state, keyspace, w.Cluster.ID, func(ring.Range) bool { return true })
-		for _, table := range keyspace.Tables() {
-			jobs = append(jobs, repair.Jobs(table, sources)...)
-		}
+func (w *Worker) merge(ctx context.Context, state *metadata.State) error {
+	all := w.incoming(state, basesWhere(state, func(f *schema.Family) bool { return len(f.Views) > 0 }))
+	w.note(func(progress *Progress) { progress.Jobs = len(all) })
+	return w.pull(ctx, state, all, ctx.Err)
+}
+
+// pullFromPeers pulls whatever the other replicas of this node's ranges have of some tables.
+func (w *Worker) pullFromPeers(ctx context.Context, state *metadata.State, tables iter.Seq[*schema.Table], pause func() error) error {
+	all := jobs(state, tables, func(keyspace *schema.Keyspace) []repair.Source {
+		return repair.Peers(state, keyspace, w.Cluster.ID, func(ring.Range) bool { return true })
+	})
+	w.note(func(progress *Progress) { progress.Jobs = len(all) })
+	return w.pull(ctx, state, all, pause)
+}
+
+// build repairs the base tables first, so that one replica of each range can speak for all.
+func (w *Worker) build(ctx context.Context, state *metadata.State) error {
+	if err := w.pullFromPeers(ctx, state, basesWhere(state, func(f *schema.Family) bool { return len(f.Builds()) > 0 }), ctx.Err); err != nil {
+		return err
 	}
-	w.note(func(progress *Progress) { progress.Jobs = len(jobs) })
+	return w.Derived.Build(ctx, state)
+}
+
+// repair works at a gentle pace.
+func (w *Worker) repair(ctx context.Context, state *metadata.State) error {
 	pacer := pace.New()
-	return w.pull(ctx, state, jobs, func() error { return pacer.Rest(ctx) })
+	pause := func() error { return pacer.Rest(ctx) }
+	if err := w.pullFromPeers(ctx, state, state.Catalog.RowTables(), pause); err != nil {
+		return err
+	}
+	if err := w.Derived.RenewEntries(ctx, state, pause); err != nil {
+		return err
+	}
+	// What this node told views before it was repaired must arrive before they purge anything.
+	return w.Derived.Flush(ctx)
 }
 
 // pull runs all jobs, going on with the others when one fails, and then trying it again.
@@ -97,14 +150,21 @@ func (w *Worker) pull(ctx context.Context, state *metadata.State, jobs []repair.
 
 // clean deletes the data that this node has handed over. A node that leaves also hands over its hints.
 func (w *Worker) clean(ctx context.Context, state *metadata.State) error {
+	if err := w.Derived.Flush(ctx); err != nil {
+		return err
+	}
 	if state.Move.Leaving == w.Cluster.ID {
 		w.Retire()
 		return w.Hints.Flush(ctx, math.MaxInt64)
 	}
+	storages := map[string][]mutation.StorageID{}
+	for table := range state.Catalog.RingTables() {
+		storages[table.Keyspace] = append(storages[table.Keyspace], table.Storage, table.Storage.Paxos())
+	}
 	var errs []error
-	for _, keyspace := range userKeyspaces(state) {
+	for name, storages := range storages {
 		var foreign []mutation.TokenRange
-		for _, r := range state.Layout(keyspace).Read.Ranges() {
+		for _, r := range state.Layout(state.Catalog.Keyspace(name)).Read.Ranges() {
 			if last := len(foreign) - 1; ring.Includes(r.Replicas, w.Cluster.ID) {
 				continue
 			} else if last >= 0 && foreign[last].Last+1 == r.First {
@@ -113,16 +173,12 @@ func (w *Worker) clean(ctx context.Context, state *metadata.State) error {
 				foreign = append(foreign, r.TokenRange)
 			}
 		}
-		var storages []mutation.StorageID
-		for _, table := range keyspace.Tables() {
-			storages = append(storages, table.Storage, table.Storage.Paxos())
-		}
 		errs = append(errs, w.Replica.Store.Erase(storages, foreign))
 	}
 	return errors.Join(errs...)
 }
 
-// settle finishes the writes from before the round's target that are still on their way: hints, batches and transactions.
+// settle finishes the writes from before the round's target that are still on their way: hints, batches, transactions and the updates of views.
 func (w *Worker) settle(ctx context.Context, state *metadata.State) error {
 	for table := range state.Catalog.StoredTables() {
 		decide := func(key mutation.Key) (replica.Ballot, error) { return w.Decide(ctx, table, key) }
@@ -130,14 +186,13 @@ func (w *Worker) settle(ctx context.Context, state *metadata.State) error {
 			return err
 		}
 	}
+	if err := w.Derived.Flush(ctx); err != nil {
+		return err
+	}
 	return w.Hints.Flush(ctx, state.Purge.Target)
 }
 
 func (w *Worker) exists(table *schema.Table) bool {
 	now := w.Cluster.Log.State().Catalog.Find(table)
 	return now != nil && now.Storage == table.Storage
-}
-
-func userKeyspaces(state *metadata.State) []*schema.Keyspace {
-	return slices.DeleteFunc(slices.Clone(state.Catalog.Keyspaces()), func(k *schema.Keyspace) bool { return k.System })
 }

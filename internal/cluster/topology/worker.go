@@ -1,6 +1,6 @@
-// Package topology carries out moves and repair rounds.
+// Package topology carries out moves, builds of indexes and views, and repair rounds.
 //
-// Both go in stages. Each node does its share of a stage as soon as it learns of
+// All go in stages. Each node does its share of a stage as soon as it learns of
 // it, and does it again after a restart. The Raft leader waits until every node
 // that is not lost has finished, and then starts the next. Nothing else is
 // remembered, so any node may crash, and the leader may change, at any point.
@@ -36,6 +36,7 @@ type Config struct {
 	Replica *replica.Replica
 	Puller  *repair.Puller
 	Hints   *hints.Store
+	Derived Derived
 	// Decide runs a round of Paxos that leaves nothing undecided in a partition, and returns its ballot.
 	Decide func(context.Context, *schema.Table, mutation.Key) (replica.Ballot, error)
 	// Retire is called when this node, which is leaving, no longer holds data. It stops serving clients.
@@ -45,6 +46,16 @@ type Config struct {
 	// RepairInterval is the time from the start of one repair round to that of the next.
 	RepairInterval time.Duration
 	Logger         *slog.Logger
+}
+
+// Derived is a node's work on indexes and views.
+type Derived interface {
+	// Build does its share of the builds that a state wants.
+	Build(context.Context, *metadata.State) error
+	// RenewEntries writes its share of all global indexes again.
+	RenewEntries(ctx context.Context, state *metadata.State, pause func() error) error
+	// Flush waits until the updates that it has made so far have reached their views.
+	Flush(context.Context) error
 }
 
 // Progress is how far a node has come with its share of a stage.

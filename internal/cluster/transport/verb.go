@@ -27,4 +27,9 @@ const (
 
 	// Operate carries an operator's question to another node.
 	Operate
+
+	// For indexes.
+	Search
+	Confirm
+	Nominate
 )

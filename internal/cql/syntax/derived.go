@@ -73,12 +73,3 @@ func (*SearchIndex) statement() {}
 func (*CreateIndex) schemaChange() {}
 func (*CreateView) schemaChange()  {}
 func (*AlterView) schemaChange()   {}
-
-// Feature implements Refused.
-func (*CreateIndex) Feature() string { return indexFeature }
-
-// Feature implements Refused.
-func (*CreateView) Feature() string { return viewFeature }
-
-// Feature implements Refused.
-func (*AlterView) Feature() string { return viewFeature }

@@ -6,15 +6,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql"
 )
 
-// belongsTo notes the feature of a statement whose first words were read without a fault.
-func (p *parser) belongsTo(feature string) {
-	if !p.stopped() {
-		p.feature = feature
-	}
-}
-
 func (p *parser) createIndex(start int, custom bool) Statement {
-	p.belongsTo(indexFeature)
 	stmt := &CreateIndex{Custom: custom, IfNotExists: p.ifNotExists()}
 	if !p.tok.is("ON") {
 		stmt.Name = p.name("an index name or ON")
@@ -22,7 +14,7 @@ func (p *parser) createIndex(start int, custom bool) Statement {
 	p.expect("ON")
 	stmt.Table = p.tableName()
 	p.expect("(")
-	if keyStart := p.tok.Start; p.lenient && p.tok.is("(") {
+	if keyStart := p.tok.Start; p.tok.is("(") {
 		stmt.Partition = parenthesized(p, p.columnName)
 		p.extend(Scylla, keyStart, "a local index")
 		p.expect(",")
@@ -61,7 +53,6 @@ func (p *parser) indexTarget() IndexTarget {
 }
 
 func (p *parser) createView(start int) Statement {
-	p.belongsTo(viewFeature)
 	stmt := &CreateView{IfNotExists: p.ifNotExists(), Name: p.tableName()}
 	p.expect("AS", "SELECT")
 	if !p.accept("*") {
@@ -88,7 +79,6 @@ func (p *parser) createView(start int) Statement {
 }
 
 func (p *parser) alterView(start int) Statement {
-	p.belongsTo(viewFeature)
 	stmt := &AlterView{IfExists: p.ifExists(), Name: p.tableName(), Options: p.options()}
 	stmt.Span = p.span(start)
 	return stmt

@@ -227,21 +227,6 @@ func BenchmarkParse(b *testing.B) {
 	}
 }
 
-func TestIndexesAndViewsAreRefusedByName(t *testing.T) {
-	for text, feature := range map[string]string{
-		"CREATE INDEX ON t (a)":                                         indexFeature,
-		"CREATE CUSTOM INDEX ON t ((a), b) nonsense":                    indexFeature,
-		"CREATE MATERIALIZED VIEW v AS SELECT * FROM t PRIMARY KEY (a)": viewFeature,
-		"CREATE MATERIALIZED VIEW v AS":                                 viewFeature,
-		"ALTER MATERIALIZED VIEW v WITH comment = ''":                   viewFeature,
-	} {
-		stmt, err := Parse(text)
-		if refused, ok := stmt.(Refused); !ok || refused.Feature() != feature {
-			t.Errorf("%s gave %#v and the error %v", text, stmt, err)
-		}
-	}
-}
-
 func TestDialectsNeedTheLenientParser(t *testing.T) {
 	for _, text := range []string{
 		"SELECT * FROM t BYPASS CACHE", "UPDATE t USING TIMEOUT 1s SET a = 1 WHERE k = 1", "SELECT * FROM t WHERE k = %s",

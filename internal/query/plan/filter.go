@@ -5,6 +5,7 @@ import (
 
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/index"
 	"github.com/sibyldb/sibyl/internal/query/expr"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
@@ -16,6 +17,8 @@ type test struct {
 	*Relation
 	key    []byte
 	values [][]byte
+	// pattern, unless it is nil, takes the place of values.
+	pattern *index.Pattern
 }
 
 // Filter returns the tests that a whole partition must pass, and those for each of its rows.
@@ -67,7 +70,8 @@ func (r *Relation) test(env *expr.Env) (t test, err error) {
 	if r.Op == syntax.In {
 		slices.SortFunc(t.values, r.first().Type.Compare)
 	}
-	return t, nil
+	t.pattern, err = r.pattern(t.values)
+	return t, err
 }
 
 // Matches reports whether a row passes every test.
@@ -93,7 +97,9 @@ func (t *test) matches(row *expr.Row) (bool, error) {
 			entry, err := lookUp(column.Type, value, t.key)
 			return entry != nil && column.Type.Params[1].Compare(entry, t.values[0]) == 0, err
 		case t.isContains():
-			return contains(column.Type, value, t.Op, t.values[0])
+			return t.contains(value)
+		case t.pattern != nil:
+			return t.pattern.Matches(value), nil
 		case !holds(t.Op, column.Type.Compare(value, t.values[i])):
 			return false, nil
 		}
@@ -118,15 +124,26 @@ func holds(op syntax.Operator, order int) bool {
 	return order == 0
 }
 
+func (t *test) contains(collection []byte) (bool, error) {
+	if t.pattern == nil {
+		return contains(t.first().Type, collection, t.Op, t.values[0])
+	}
+	return anyPart(t.first().Type, collection, t.Op, func(_ *cql.Type, part []byte) bool { return t.pattern.Matches(part) })
+}
+
 // contains evaluates CONTAINS or CONTAINS KEY.
 func contains(t *cql.Type, collection []byte, op syntax.Operator, wanted []byte) (bool, error) {
+	return anyPart(t, collection, op, func(t *cql.Type, part []byte) bool { return t.Compare(part, wanted) == 0 })
+}
+
+func anyPart(t *cql.Type, collection []byte, op syntax.Operator, matches func(*cql.Type, []byte) bool) (bool, error) {
 	parts, err := split(t, collection)
 	param := len(t.Params) - 1
 	if op == syntax.ContainsKey {
 		param = 0
 	}
 	for i := param; i < len(parts); i += len(t.Params) {
-		if t.Params[param].Compare(parts[i], wanted) == 0 {
+		if matches(t.Params[param], parts[i]) {
 			return true, nil
 		}
 	}

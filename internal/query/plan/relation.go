@@ -18,6 +18,9 @@ type Relation struct {
 	// Op is Equal for an IN with one value written out.
 	Op syntax.Operator
 
+	// indexes can find its rows. The first is used.
+	indexes []*schema.Index
+
 	key expr.Expr
 	// The right side is operands, or for IN ? the one list.
 	operands []operand
@@ -37,7 +40,9 @@ func (r *Relation) isExact() bool {
 	return r.Form != syntax.OnElement && (r.Op == syntax.Equal || r.Op == syntax.In)
 }
 
-func (r *Relation) isContains() bool { return !r.isExact() && !r.Op.IsRange() }
+func (r *Relation) isContains() bool {
+	return !r.isExact() && !r.Op.IsRange() && r.Op != syntax.Like
+}
 
 func (r *Relation) isLowerBound() bool {
 	return r.Op == syntax.Greater || r.Op == syntax.GreaterOrEqual
@@ -50,7 +55,7 @@ func equality(column *schema.Column, value expr.Expr) *Relation {
 	return &Relation{Columns: []*schema.Column{column}, operands: []operand{{parts: []expr.Expr{value}}}}
 }
 
-func (b *binder) relation(source *syntax.Relation) (*Relation, error) {
+func (b *binder) relation(source *syntax.Relation, indexes []*schema.Index) (*Relation, error) {
 	r := &Relation{Form: source.Form, Op: source.Op}
 	for _, name := range source.Columns {
 		column, err := b.Column(name)
@@ -69,7 +74,9 @@ func (b *binder) relation(source *syntax.Relation) (*Relation, error) {
 	case syntax.IsNotNull:
 		return nil, cql.Invalidf("Unsupported restriction: %s IS NOT NULL is only for materialized views", r.first().Name)
 	case syntax.Like:
-		return nil, cql.Invalidf("LIKE restriction is only supported on properly indexed columns, and %s has no index", r.first().Name)
+		if r.Form != syntax.OnColumn || len(r.servedBy(indexes)) == 0 {
+			return nil, cql.Invalidf("LIKE restriction is only supported on properly indexed columns. %s LIKE %s is not valid.", r.first().Name, b.Text(source.Value))
+		}
 	}
 	switch r.Form {
 	case syntax.OnToken:

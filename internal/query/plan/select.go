@@ -12,10 +12,10 @@ import (
 
 // Select is a bound SELECT.
 type Select struct {
-	Table     *schema.Table
-	Selection *expr.Selection
-	Where     *Where
-	Distinct  bool
+	Table                    *schema.Table
+	Selection                *expr.Selection
+	Where                    *Where
+	Distinct, AllowFiltering bool
 	// Reversed reads each partition against its clustering order.
 	Reversed bool
 	// MergeBy is set where ORDER BY spans several partitions, whose rows are then sorted by these columns.
@@ -58,13 +58,17 @@ func (b *binder) bindSelect(source *syntax.Select) (_ *Select, err error) {
 	if err := b.use(source.Table); err != nil {
 		return nil, err
 	}
-	s := &Select{Table: b.Table, Distinct: source.Distinct}
+	s := &Select{Table: b.Table, Distinct: source.Distinct, AllowFiltering: source.AllowFiltering}
 	if s.Selection, err = b.Selection(source); err != nil {
 		return nil, err
 	}
-	allowFiltering := source.AllowFiltering || b.Catalog.Keyspace(s.Table.Keyspace).Virtual
-	if s.Where, err = b.where(source.Where, allowFiltering); err != nil {
+	keyspace := b.Catalog.Keyspace(s.Table.Keyspace)
+	allowFiltering := source.AllowFiltering || keyspace.Virtual
+	if s.Where, err = b.where(source.Where, allowFiltering, keyspace.IndexesOn(s.Table.Name)); err != nil {
 		return nil, err
+	}
+	if s.Where.needsIndex() && s.Where.ListsPartitions() {
+		return nil, cql.Invalidf("Select on indexed columns and with IN clause for the PRIMARY KEY are not supported")
 	}
 	s.ShowsLoneStatic = !s.Where.restricts(schema.Clustering) && !s.Where.restricts(schema.Regular)
 	if s.Where.restricts(schema.Clustering) && s.readsOnlyStatic() {
@@ -105,6 +109,11 @@ func (s *Select) readsOnlyStatic() (only bool) {
 
 // checkServed refuses a query that needs ALLOW FILTERING.
 func (w *Where) checkServed() error {
+	if len(w.Indexed) > 0 && w.isServedByIndex() {
+		return nil
+	} else if w.needsIndex() {
+		return errNeedsFiltering
+	}
 	if w.IsScan() && w.restricts(schema.PartitionKey) {
 		return errNeedsFiltering
 	}
@@ -217,6 +226,9 @@ func (b *binder) orderBy(s *Select, orderings []syntax.Ordering) error {
 			columns = append(columns, column)
 		}
 		descending[column] = ordering.Descending
+	}
+	if len(columns) > 0 && s.Where.needsIndex() {
+		return cql.Invalidf("ORDER BY with 2ndary indexes is not supported, except for ANN queries.")
 	}
 	if len(columns) > 0 && s.Where.IsScan() {
 		return cql.Invalidf("ORDER BY is only supported when the partition key is restricted by an EQ or an IN.")

@@ -20,6 +20,8 @@ type Where struct {
 	Prefix, Bounds []*Relation
 	// Filters are tested on each row that is read.
 	Filters []*Relation
+	// Indexed are those of all the above for which an index can find rows.
+	Indexed []*Relation
 
 	// all holds the relations other than Token, in the order of their columns.
 	all []*Relation
@@ -28,18 +30,22 @@ type Where struct {
 var errNeedsFiltering = cql.Invalidf("Cannot execute this query as it might involve data filtering and thus may have " +
 	"unpredictable performance. If you want to execute this query despite the performance unpredictability, use ALLOW FILTERING")
 
-func (b *binder) where(sources []syntax.Relation, allowFiltering bool) (*Where, error) {
+func (b *binder) where(sources []syntax.Relation, allowFiltering bool, indexes []*schema.Index) (*Where, error) {
 	w := &Where{table: b.Table}
 	for i := range sources {
-		r, err := b.relation(&sources[i])
+		r, err := b.relation(&sources[i], indexes)
 		if err != nil {
 			return nil, err
 		}
+		r.indexes = r.servedBy(indexes)
+		// An index makes up for a range on an earlier clustering column.
+		allowFiltering = allowFiltering || len(r.indexes) > 0 && r.first().Kind == schema.Clustering
 		if err := w.add(r, allowFiltering); err != nil {
 			return nil, err
 		}
 	}
 	w.classify()
+	w.chooseIndexes()
 	return w, nil
 }
 
@@ -82,6 +88,8 @@ func checkTogether(earlier, later *Relation) error {
 		return cql.Invalidf("%s cannot be restricted by more than one relation if it includes an Equal", names)
 	case earlier.isExact():
 		return cql.Invalidf("%s cannot be restricted by more than one relation if it includes a IN", names)
+	case earlier.Op == syntax.Like || later.Op == syntax.Like:
+		return cql.Invalidf("%s cannot be restricted by more than one relation if it includes a LIKE", names)
 	case earlier.isContains() && !later.isContains():
 		return cql.Invalidf("Collection column %s can only be restricted by CONTAINS, CONTAINS KEY, or map-entry equality "+
 			"if it is already restricted by one of those", names)
@@ -126,7 +134,8 @@ func (w *Where) classify() {
 	}
 	next := 0
 	for _, r := range w.all[len(partition):] {
-		follows := r.first().Kind == schema.Clustering && r.first().Position == next
+		// An index that analyzes text gives = another meaning than the key does.
+		follows := r.first().Kind == schema.Clustering && r.first().Position == next && (!w.IsScan() || !r.isAnalyzed())
 		switch {
 		case follows && r.isExact():
 			w.Prefix, next = append(w.Prefix, r), next+len(r.Columns)

@@ -64,6 +64,9 @@ func (b *binder) write(w *Write, table syntax.QualifiedName, using syntax.Using,
 	if w.Table = b.Table; w.Table.Storage == 0 {
 		return cql.Errorf(cql.Unauthorized, "%s keyspace is not user-modifiable.", w.Table.Keyspace)
 	}
+	if w.Table.IsView {
+		return cql.Invalidf("Cannot directly modify a materialized view")
+	}
 	if w.ttl, err = b.optional(using.TTL, "[ttl]", cql.Int); err != nil {
 		return err
 	}
@@ -198,7 +201,7 @@ func (b *binder) update(w *Write, source *syntax.Update) (err error) {
 		}
 		w.add(op)
 	}
-	w.Where, err = b.where(source.Where, false)
+	w.Where, err = b.where(source.Where, false, nil)
 	return err
 }
 
@@ -210,6 +213,6 @@ func (b *binder) delete(w *Write, source *syntax.Delete) (err error) {
 		}
 		w.add(op)
 	}
-	w.Where, err = b.where(source.Where, false)
+	w.Where, err = b.where(source.Where, false, nil)
 	return err
 }

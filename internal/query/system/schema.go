@@ -1,12 +1,14 @@
 package system
 
 import (
+	"slices"
+
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
 // addSchema adds the rows of a table of system_schema, or of system_virtual_schema if virtual.
-// The tables for what a catalog cannot hold, such as indexes and functions, get none.
+// The tables for what a catalog cannot hold, such as functions, get none.
 func addSchema(b *builder, catalog *schema.Catalog, virtual bool) {
 	for _, keyspace := range catalog.Keyspaces() {
 		if keyspace.Virtual != virtual || !b.wants(keyspace.Name) {
@@ -21,6 +23,10 @@ func addSchema(b *builder, catalog *schema.Catalog, virtual bool) {
 			addTables(b, keyspace)
 		case "columns":
 			addColumns(b, keyspace)
+		case "indexes":
+			addIndexes(b, keyspace)
+		case "views":
+			addViews(b, keyspace)
 		case "dropped_columns":
 			addDroppedColumns(b, keyspace)
 		}
@@ -61,6 +67,49 @@ func addTables(b *builder, keyspace *schema.Keyspace) {
 	}
 }
 
+func addIndexes(b *builder, keyspace *schema.Keyspace) {
+	for _, index := range keyspace.Indexes() {
+		kind, options := keyspace.Listing(index)
+		b.addRow(keyspace.Name, index.Table, index.Name)
+		b.setText("kind", kind)
+		b.setMap("options", options)
+	}
+}
+
+func addViews(b *builder, keyspace *schema.Keyspace) {
+	for _, view := range keyspace.Views() {
+		b.addRow(keyspace.Name, view.Name)
+		b.set("id", view.ID[:])
+		b.set("base_table_id", keyspace.Table(view.Base).ID[:])
+		b.setText("base_table_name", view.Base)
+		b.set("include_all_columns", cql.EncodeBool(view.AllColumns))
+		b.setText("where_clause", view.Where)
+		setOptions(b, &view.Options)
+	}
+}
+
+// addBuiltIndexes fills system."IndexInfo", whose table_name is the keyspace's.
+func addBuiltIndexes(b *builder, catalog *schema.Catalog) {
+	for family := range catalog.Families() {
+		for _, index := range family.Indexes {
+			if index.Ready && b.wants(family.Keyspace.Name) {
+				b.addRow(family.Keyspace.Name, index.Name)
+			}
+		}
+	}
+}
+
+func addBuiltViews(b *builder, catalog *schema.Catalog) {
+	for family := range catalog.Families() {
+		for _, view := range family.Views {
+			if view.Ready && b.wants(view.Keyspace) {
+				b.addRow(view.Keyspace, view.Name)
+				b.set("status_replicated", cql.EncodeBool(true))
+			}
+		}
+	}
+}
+
 func setOptions(b *builder, options *schema.Options) {
 	for name, value := range options.All() {
 		switch value := value.(type) {
@@ -82,7 +131,11 @@ func setOptions(b *builder, options *schema.Options) {
 }
 
 func addColumns(b *builder, keyspace *schema.Keyspace) {
-	for _, table := range keyspace.Tables() {
+	tables := slices.Clone(keyspace.Tables())
+	for _, view := range keyspace.Views() {
+		tables = append(tables, view.Table)
+	}
+	for _, table := range tables {
 		for _, column := range table.ListedColumns() {
 			b.addRow(keyspace.Name, table.Name, column.Name)
 			b.setText("clustering_order", column.ClusteringOrder)

@@ -54,6 +54,10 @@ func Read(node *Node, state *metadata.State, table *schema.Table, keys []mutatio
 			addLocal(b, node, state, local)
 		case "peers", "peers_v2":
 			addPeers(b, node, state)
+		case "IndexInfo":
+			addBuiltIndexes(b, state.Catalog)
+		case "built_views":
+			addBuiltViews(b, state.Catalog)
 		case "prepared_statements":
 			addPrepared(b, node)
 		}

@@ -1,0 +1,168 @@
+package coordinator
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/sibyldb/sibyl/internal/cluster/replica"
+	"github.com/sibyldb/sibyl/internal/cluster/ring"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Fetch is Read for rows that lie scattered, as an index finds them. Next returns one read after
+// another, each with Each set and going on where the last ended, and then nil. Each asks a set of replicas once.
+func (c *Coordinator) Fetch(request *Request, table *schema.Table, next func() (*mutation.Read, error), wanted int, sink Sink) (err error) {
+	r := c.newReading(request, request.Consistency, table, wanted, sink)
+	defer r.release()
+	for err == nil && !r.stopped {
+		var read *mutation.Read
+		if read, err = next(); read == nil {
+			if err == nil {
+				err = r.pages.close()
+			}
+			break
+		}
+		for r.rest = *read; len(r.rest.Keys) > 0 && err == nil; {
+			err = c.reroute(request, r.gather)
+		}
+	}
+	if errors.Is(err, mutation.ErrStop) {
+		return nil
+	}
+	return c.explain(err, request.Consistency, "")
+}
+
+// share is the part of a read that one set of replicas holds. Replicas is nil where this node alone will do.
+type share struct {
+	replicas []*ring.Node
+	request  *replica.ReadRequest
+	answer   replica.Answer
+	err      error
+}
+
+// gather reads a page from each set of replicas, and takes them as far as they all reach.
+func (r *reading) gather() error {
+	rt, err := r.request.locate(r.table)
+	if err != nil {
+		return err
+	}
+	r.rest.Table = rt.storage
+	shares := r.divide(rt)
+	var others sync.WaitGroup
+	for _, s := range shares[1:] {
+		others.Go(func() { s.answer.Page, s.err = r.readShare(rt, s) })
+	}
+	page, err := r.readShare(rt, shares[0])
+	others.Wait()
+	answers := []replica.Answer{{Page: page}}
+	for _, s := range shares[1:] {
+		answers, err = append(answers, s.answer), cmp.Or(err, s.err)
+	}
+	if err == nil && len(shares) > 1 {
+		page, _, err = mergePages(r.requestFor(&r.rest).PageRequest, answers)
+	}
+	if err == nil {
+		err = page.Visit(&r.pages)
+	}
+	if err != nil {
+		return err
+	}
+	if page.Next == nil {
+		r.rest.Keys = nil
+		return nil
+	}
+	first, _ := slices.BinarySearchFunc(r.rest.Keys, page.Next.Key, mutation.Key.Compare)
+	if r.rest.Resume, r.items = page.Next, min(2*r.items, maxPageItems); r.pages.hasLeft(page.Next.Key) {
+		r.rest.Resume, first = nil, first+1
+	}
+	r.rest.Keys, r.rest.Each = r.rest.Keys[first:], r.rest.Each[first:]
+	return nil
+}
+
+func (r *reading) divide(rt route) (shares []*share) {
+	for i, key := range r.rest.Keys {
+		in := rt.Read.RangeOf(key.Token)
+		if r.servesAlone(rt, in) {
+			in.Replicas = nil
+		} else if in.Replicas == nil {
+			in.Replicas = []*ring.Node{}
+		}
+		at := slices.IndexFunc(shares, func(s *share) bool {
+			return (s.replicas == nil) == (in.Replicas == nil) && ring.SameNodes(s.replicas, in.Replicas)
+		})
+		if at < 0 {
+			at, shares = len(shares), append(shares, &share{replicas: in.Replicas, request: r.requestFor(&mutation.Read{Table: rt.storage})})
+		}
+		request := shares[at].request
+		request.Keys, request.Each = append(request.Keys, key), append(request.Each, r.rest.Each[i])
+		// The page has room for every row that is named, and for each partition's static cells.
+		if request.Items += len(r.rest.Each[i]) + 1; i == 0 {
+			request.Resume = r.rest.Resume
+		}
+	}
+	return shares
+}
+
+func (r *reading) readShare(rt route, s *share) (page mutation.Page, err error) {
+	if s.replicas == nil {
+		err = r.locally(r.request, func() (err error) {
+			page, err = s.request.Page(r.Replica.Store.Read)
+			return err
+		})
+		return page, err
+	}
+	qs, alive := r.quorumsIn(rt.Read, s.request.Keys[0].Token, r.level), r.alive(s.replicas)
+	if err := qs.checkAvailable(alive, r.level); err != nil {
+		return page, err
+	}
+	return r.agreedPage(s.request, qs, r.byNearness(alive))
+}
+
+// Question is a request that each replica of a range answers from its own data.
+type Question struct {
+	// Table gives the keyspace, and says when to ask another replica as well.
+	Table  *schema.Table
+	Tokens mutation.TokenRange
+	Verb   transport.Verb
+	// Body returns the request for the first of the tokens, up to last, which have the same replicas.
+	Body func(last int64) []byte
+}
+
+// Ask returns the answers of as many replicas as the request's level needs.
+func (c *Coordinator) Ask(request *Request, question Question) (answers [][]byte, err error) {
+	if request.Consistency == cql.Any {
+		return nil, errReadAtAny
+	}
+	r := c.newReading(request, request.Consistency, question.Table, 0, nil)
+	defer r.release()
+	err = c.reroute(request, func() error {
+		rt, err := request.locate(question.Table)
+		if err != nil {
+			return err
+		}
+		r.part = mutation.Read{Tokens: question.Tokens}
+		qs, nodes, err := r.choose(rt, &r.part)
+		if answers = answers[:0]; err != nil {
+			return err
+		}
+		body := question.Body(r.part.Tokens.Last)
+		if nodes == nil {
+			return c.locally(request, func() error {
+				answer, err := c.Replica.Call(request.Context, request.State, question.Verb, body)
+				answers = append(answers, answer)
+				return err
+			})
+		}
+		message := transport.Message{Verb: question.Verb, Epoch: request.State.Fence, Timeout: c.Timeouts.Read}
+		return r.canvass(qs, nodes, message, func(*ring.Node, bool) []byte { return body }, func(reply transport.Reply) error {
+			answers = append(answers, reply.Body)
+			return nil
+		})
+	})
+	return answers, c.explain(err, request.Consistency, "")
+}

@@ -1,0 +1,180 @@
+package derived
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/storage"
+	"github.com/sibyldb/sibyl/internal/view"
+)
+
+// stepRows bounds the rows under a deletion that one commit tells views of. Further ones are left to a scan.
+const stepRows = 512
+
+// commit gathers what one commit means for views.
+type commit struct {
+	*Service
+	state   *metadata.State
+	derived *storage.Derived
+	// remote are the updates that other nodes must get. The rest are stored at once.
+	remote []*mutation.Mutation
+	parcel *parcel
+	begun  []*scan
+}
+
+// AwaitRoom implements replica.Views.
+func (s *Service) AwaitRoom(ctx context.Context) error { return s.outbox.awaitRoom(ctx) }
+
+// Commit implements replica.Views.
+func (s *Service) Commit(state *metadata.State, mutations []*mutation.Mutation, fill func(*storage.Derived) error) (<-chan struct{}, error) {
+	c := commit{Service: s, state: state}
+	err := c.run(mutations, func() error {
+		if err := fill(c.derived); err != nil {
+			return err
+		}
+		for _, m := range mutations {
+			if family := state.Catalog.FamilyOf(m.Table); family != nil && len(family.Views) > 0 && !m.IsEmpty() {
+				if err := c.follow(family, m); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		for _, begun := range c.begun {
+			begun.unpin()
+		}
+		return nil, err
+	}
+	if s.scans.add(c.begun...); len(c.begun) == 0 || len(state.Nodes) > 1 {
+		return nil, nil
+	}
+	return c.begun[len(c.begun)-1].done, nil
+}
+
+// run commits mutations with the updates that work finds while their partitions are locked. Those leave the node only after the sync.
+func (c *commit) run(mutations []*mutation.Mutation, work func() error) error {
+	err := c.Replica.Store.Derive(mutations, func(derived *storage.Derived) error {
+		c.derived = derived
+		err := work()
+		if err == nil && len(c.remote) > 0 {
+			c.parcel = c.outbox.wrap(c.remote)
+			derived.Put(outboxRecords, c.parcel.Record)
+		}
+		return err
+	})
+	if err == nil && c.parcel != nil {
+		c.outbox.add(c.parcel)
+	}
+	return err
+}
+
+// follow adds the updates for one write.
+func (c *commit) follow(family *schema.Family, m *mutation.Mutation) error {
+	named := make([]mutation.Slice, len(m.Rows))
+	for i := range m.Rows {
+		named[i] = mutation.Point(m.Rows[i].Key)
+	}
+	touched, limit := named, len(named)+stepRows
+	if m.Deletion.Exists() {
+		touched = []mutation.Slice{mutation.AllRows}
+	} else if len(m.Ranges) > 0 {
+		touched = cover(named, m.Ranges)
+	}
+	if len(touched) == 0 {
+		return nil
+	}
+	stored, next, err := c.readStored(m.Table, m.Key, touched, limit)
+	if err == nil && next != nil {
+		c.beginScan(m.Table, m.Key, mutation.Slice{Start: touched[0].Start, End: touched[len(touched)-1].End})
+		stored, _, err = c.readStored(m.Table, m.Key, named, limit)
+	}
+	if err != nil {
+		return err
+	}
+	return c.add(family, view.NewChange(stored, &m.Partition, c.seconds()))
+}
+
+// cover returns sorted slices that do not overlap, for the rows in some and in some ranges.
+func cover(some []mutation.Slice, ranges []mutation.RangeTombstone) (joined []mutation.Slice) {
+	all := slices.Clone(some)
+	for _, r := range ranges {
+		all = append(all, r.Slice)
+	}
+	slices.SortFunc(all, func(a, b mutation.Slice) int { return bytes.Compare(a.Start, b.Start) })
+	for _, slice := range all {
+		if last := len(joined) - 1; last < 0 || bytes.Compare(joined[last].End, slice.Start) < 0 {
+			joined = append(joined, slice)
+		} else if bytes.Compare(joined[last].End, slice.End) < 0 {
+			joined[last].End = slice.End
+		}
+	}
+	return joined
+}
+
+func (c *commit) add(family *schema.Family, change *view.Change) error {
+	projections, err := c.projections(c.state.Catalog, family)
+	if err != nil {
+		return err
+	}
+	layout, created := c.state.Layout(family.Keyspace), c.created(c.state)
+	for _, projection := range projections {
+		for _, m := range projection.Mutations(change) {
+			m.Created = created
+			if writers := layout.Writers(m.Key.Token); len(writers) == 1 && writers[0].ID == c.Cluster.ID {
+				c.derived.Mutations = append(c.derived.Mutations, m)
+			} else {
+				c.remote = append(c.remote, m)
+			}
+		}
+	}
+	return nil
+}
+
+// created returns the time of a derived write that is made now. However slow this node's clock, no repair round that has begun will refuse it.
+func (s *Service) created(state *metadata.State) mutation.Seconds {
+	return max(s.Coordinator.Clock.Seconds(), state.Purge.Target)
+}
+
+// readStored returns a copy of up to limit rows, those that deletions hide included, and the key of the next if there are more.
+func (s *Service) readStored(table mutation.StorageID, key mutation.Key, rows []mutation.Slice, limit int) (*mutation.Partition, []byte, error) {
+	r := &storedRows{Partition: mutation.Partition{Key: key}, limit: limit}
+	err := s.Replica.Store.Read(&mutation.Read{Table: table, Keys: []mutation.Key{key}, Slices: rows}, r)
+	return &r.Partition, r.next, err
+}
+
+type storedRows struct {
+	mutation.Partition
+	limit int
+	next  []byte
+}
+
+func (r *storedRows) Begin(_ mutation.Key, deletion mutation.Version, _ *mutation.Row) error {
+	r.Deletion = deletion
+	return nil
+}
+
+func (r *storedRows) Range(t mutation.RangeTombstone) error {
+	// One that overlaps several slices comes once for each.
+	if len(r.Ranges) == 0 || !bytes.Equal(r.Ranges[len(r.Ranges)-1].End, t.End) {
+		t.Start, t.End = bytes.Clone(t.Start), bytes.Clone(t.End)
+		r.Ranges = append(r.Ranges, t)
+	}
+	return nil
+}
+
+func (r *storedRows) Row(row *mutation.Row) error {
+	if len(r.Rows) == r.limit {
+		r.next = bytes.Clone(row.Key)
+		return mutation.ErrStop
+	}
+	r.Rows = append(r.Rows, *row.Clone())
+	return nil
+}
+
+func (*storedRows) End() error { return nil }

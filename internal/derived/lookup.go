@@ -1,0 +1,223 @@
+package derived
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
+	"github.com/sibyldb/sibyl/internal/coordinator"
+	"github.com/sibyldb/sibyl/internal/index"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// A look-up asks for as many entries as it wants rows, within these bounds, and for twice as many each further time.
+const (
+	minEntries = 8
+	maxEntries = 2048
+	// The Effort of a search starts at effortPerRow for each of those, and doubles likewise.
+	effortPerRow = 64
+	maxEffort    = 1 << 20
+)
+
+// Source is an index with what a query asks of it.
+type Source struct {
+	Index *schema.Index
+	Query index.Query
+}
+
+// lookup is one read through indexes. It is the Sink of its own fetch, so as to count the entries that were stale.
+type lookup struct {
+	*Service
+	coordinator.Sink
+	request *coordinator.Request
+	base    *schema.Table
+	read    *mutation.Read
+	sources []Source
+	// rest is the refs that have yet to be searched.
+	rest          mutation.Slice
+	limit, effort int
+
+	// driver found the rows that are being fetched. Unseen counts those of them that have not come, or not matched.
+	driver  Source
+	unseen  int
+	current mutation.Partition
+}
+
+// Lookup is Coordinator.Read for a forward scan, or one partition, whose rows must match all of some indexes.
+// Sink also gets rows that do not, so it must test each. Sources are all global or all local.
+func (s *Service) Lookup(request *coordinator.Request, base *schema.Table, read *mutation.Read, sources []Source, wanted int, sink coordinator.Sink) error {
+	l := &lookup{Service: s, Sink: sink, request: request, base: base, read: read, sources: sources, rest: index.RefsOf(read.Tokens)}
+	l.limit = min(max(wanted, minEntries), maxEntries/2)
+	l.effort = effortPerRow * l.limit
+	if read.Keys != nil {
+		l.rest = l.rest.Intersect(mutation.Slice{
+			Start: index.RefOf(read.Keys[0], read.Slices[0].Start), End: index.RefOf(read.Keys[0], mutation.AllRows.End),
+		})
+	}
+	if at := read.Resume; at != nil && at.Rest.IsEmpty() {
+		l.rest = l.rest.Intersect(mutation.Slice{Start: index.RefOf(at.Key, mutation.AllRows.End), End: l.rest.End})
+	} else if at != nil {
+		l.rest = l.rest.Intersect(mutation.Slice{Start: index.RefOf(at.Key, at.Rest.Start), End: l.rest.End})
+	}
+	return s.Coordinator.Fetch(request, base, l.next, wanted, l)
+}
+
+// next returns the read of the next rows that the indexes name, or nil at their end.
+func (l *lookup) next() (*mutation.Read, error) {
+	for {
+		if l.unseen > 0 {
+			l.met.add(l.driver.Index.Entries.Storage, l.driver.Query.Terms...)
+		}
+		if l.unseen = 0; l.rest.IsEmpty() {
+			return nil, nil
+		}
+		found, err := l.candidates()
+		if err != nil {
+			return nil, err
+		}
+		l.rest.Start, l.limit, l.effort = found.Reach, min(2*l.limit, maxEntries), min(2*l.effort, maxEffort)
+		if read := l.readOf(found.Refs); len(read.Keys) > 0 {
+			return read, nil
+		}
+	}
+}
+
+// candidates asks every index. The one that reaches furthest is the most selective, and names the rows; the others rule some out.
+// A replica cannot do that, since it may have only one of the cells that match.
+func (l *lookup) candidates() (index.Found, error) {
+	all, best := make([]index.Found, len(l.sources)), 0
+	for i, source := range l.sources {
+		var err error
+		if all[i], err = l.find(source); err != nil {
+			return all[i], err
+		}
+		if order := bytes.Compare(all[i].Reach, all[best].Reach); order > 0 || order == 0 && len(all[i].Refs) < len(all[best].Refs) {
+			best = i
+		}
+	}
+	l.driver = l.sources[best]
+	perPartition, found := l.driver.Index.IsPerPartition(l.base), all[best]
+	for i, source := range l.sources {
+		if i != best && source.Index.IsPerPartition(l.base) == perPartition {
+			found.Refs = slices.DeleteFunc(found.Refs, all[i].RulesOut)
+		}
+	}
+	// Entries for rows and for partitions do not end at the same places, so the look-up keeps to one sort.
+	l.sources = slices.DeleteFunc(l.sources, func(s Source) bool { return s.Index.IsPerPartition(l.base) != perPartition })
+	return found, nil
+}
+
+// find returns the union of what enough replicas have.
+func (l *lookup) find(source Source) (index.Found, error) {
+	search := index.Search{Query: source.Query, Refs: l.rest, Limit: l.limit, Effort: l.effort}
+	if source.Index.IsPerPartition(l.base) {
+		search.Refs.Start = index.Ref(l.rest.Start).Partition()
+	}
+	parts := []index.Found{{Reach: l.rest.End}}
+	// A TRUNCATE has the request routed again, and gives the index another storage.
+	encode := func(part index.Search) []byte {
+		part.Storage = source.Index.Entries.Storage
+		if keyspace := l.request.State.Catalog.Keyspace(l.base.Keyspace); keyspace != nil && l.base.SameDefinition(keyspace.Table(l.base.Name)) {
+			part.Storage = keyspace.Index(source.Index.Name).Entries.Storage
+		}
+		return part.Encode()
+	}
+	ask := func(tokens mutation.TokenRange, body func(last int64) []byte) error {
+		answers, err := l.Coordinator.Ask(l.request, coordinator.Question{Table: l.base, Tokens: tokens, Verb: transport.Search, Body: body})
+		for i := 0; i < len(answers) && err == nil; i++ {
+			parts = append(parts, index.Found{})
+			parts[len(parts)-1], err = index.DecodeFound(answers[i])
+		}
+		return err
+	}
+	if !source.Index.IsGlobal() {
+		tokens := index.TokensOf(l.rest)
+		err := ask(tokens, func(last int64) []byte {
+			part := search
+			part.Refs.End = search.Refs.Intersect(index.RefsOf(mutation.TokenRange{First: tokens.First, Last: last})).End
+			return encode(part)
+		})
+		return index.Union(parts, l.limit), err
+	}
+	for _, term := range source.Query.Terms {
+		token := index.PartitionOf(term).Token
+		search.Terms = [][]byte{term}
+		if err := ask(mutation.TokenRange{First: token, Last: token}, func(int64) []byte { return encode(search) }); err != nil {
+			return index.Found{}, err
+		}
+		parts = append(parts[:0], index.Union(parts, l.limit))
+	}
+	return parts[0], nil
+}
+
+// readOf returns the read of those of some refs that the query's own slices and position allow.
+func (l *lookup) readOf(refs []index.Ref) *mutation.Read {
+	read, perPartition := new(mutation.Read), l.driver.Index.IsPerPartition(l.base)
+	for _, ref := range refs {
+		key, row := ref.Split()
+		rows := l.read.Slices
+		if !perPartition {
+			if !slices.ContainsFunc(rows, func(s mutation.Slice) bool { return s.Contains(row) }) {
+				continue
+			}
+			rows = []mutation.Slice{mutation.Point(row)}
+		}
+		read.Add(key, rows...)
+		l.unseen++
+	}
+	if len(read.Keys) > 0 && l.read.Resumes(read.Keys[0]) {
+		read.Resume = l.read.Resume
+	}
+	return read
+}
+
+func (l *lookup) Begin(key mutation.Key, static *mutation.Row) error {
+	if l.current.Key = key; l.driver.Index.IsPerPartition(l.base) {
+		if static != nil {
+			l.current.Static = *static
+		}
+		// A part of the partition key has its entry for as long as anything is there.
+		l.current.Rows = append(l.current.Rows[:0], mutation.Row{Marker: mutation.Version{State: mutation.Live}})
+		l.countMatch()
+		l.current.Static = mutation.Row{}
+	}
+	return l.Sink.Begin(key, static)
+}
+
+func (l *lookup) Row(row *mutation.Row) error {
+	if !l.driver.Index.IsPerPartition(l.base) {
+		l.current.Rows = append(l.current.Rows[:0], *row)
+		l.countMatch()
+	}
+	return l.Sink.Row(row)
+}
+
+func (l *lookup) countMatch() {
+	if slices.ContainsFunc(index.Entries(l.base, l.driver.Index, &l.current), func(e index.Entry) bool { return l.driver.Query.Accepts(e.Term) }) {
+		l.unseen--
+	}
+}
+
+// search answers a Search.
+func (s *Service) search(_ context.Context, state *metadata.State, body []byte) ([]byte, error) {
+	search, err := index.DecodeSearch(body)
+	if err != nil {
+		return nil, err
+	}
+	base, on := indexAt(state, search.Storage)
+	if on == nil {
+		return nil, errIndexChanged
+	}
+	found, err := search.Run(base, on, s.Replica.Store.Read)
+	return found.Encode(), err
+}
+
+func indexAt(state *metadata.State, storage mutation.StorageID) (*schema.Table, *schema.Index) {
+	if family := state.Catalog.Family(storage); family != nil {
+		return family.Base, family.Index(storage)
+	}
+	return nil, nil
+}

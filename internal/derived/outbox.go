@@ -1,0 +1,288 @@
+package derived
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/pace"
+	"github.com/sibyldb/sibyl/internal/storage"
+	"github.com/sibyldb/sibyl/internal/wire"
+)
+
+// outboxRecords holds the encoded updates of each commit, under the microsecond in which it was made.
+const outboxRecords = "view-outbox"
+
+const (
+	// linger is how long updates wait for others to share their messages.
+	linger = 10 * time.Millisecond
+	// A delivery takes about deliveryBytes, and at most maxDeliveries are in flight.
+	deliveryBytes = 128 << 10
+	maxDeliveries = 32
+	retryInterval = time.Second
+	pollInterval  = 10 * time.Millisecond
+
+	// Writers wait, for up to maxRoomWait, while more than this is queued in memory, or left on disk by failed deliveries.
+	maxQueuedBytes   = 16 << 20
+	maxStrandedBytes = 1 << 30
+	maxRoomWait      = time.Second
+)
+
+var errOutboxFull = cql.Errorf(cql.Overloaded, "Too many updates of materialized views wait for their replicas; the write was not made here")
+
+// parcel is one commit's updates. It stays on disk until a majority of each one's replicas has it.
+type parcel struct {
+	storage.Record
+	mutations []*mutation.Mutation
+}
+
+func (p *parcel) open() error {
+	for d := (wire.Decoder{Data: p.Value}); d.More(); {
+		m := new(mutation.Mutation)
+		if err := errors.Join(m.Decode(d.Bytes()), d.Err); err != nil {
+			return err
+		}
+		p.mutations = append(p.mutations, m)
+	}
+	return nil
+}
+
+// outbox delivers parcels. A new one is sent from memory. If that fails it is stranded, and sent from disk until it succeeds.
+type outbox struct {
+	service       *Service
+	queued, stuck chan struct{}
+	lastKey       atomic.Int64
+
+	mu          sync.Mutex
+	queue       []*parcel
+	queuedBytes int
+	// Stranded parcels have keys up to lastStranded, which is empty if there are none.
+	lastStranded  string
+	strandedBytes int
+}
+
+func newOutbox(service *Service) *outbox {
+	return &outbox{service: service, queued: make(chan struct{}, 1), stuck: make(chan struct{}, 1)}
+}
+
+// load takes all that an earlier run left as stranded.
+func (o *outbox) load() error {
+	return o.service.Replica.Store.EachRecord(outboxRecords, func(record storage.Record) bool {
+		o.skipKey(record.Key)
+		o.strand(record)
+		return true
+	})
+}
+
+func timeOf(key string) int64 { return int64(binary.BigEndian.Uint64([]byte(key))) }
+
+func (o *outbox) skipKey(key string) { o.lastKey.Store(max(o.lastKey.Load(), timeOf(key))) }
+
+func (o *outbox) nextKey() string {
+	for {
+		last := o.lastKey.Load()
+		if next := max(last+1, time.Now().UnixMicro()); o.lastKey.CompareAndSwap(last, next) {
+			return string(binary.BigEndian.AppendUint64(nil, uint64(next)))
+		}
+	}
+}
+
+// wrap encodes updates, which may share memory with a request.
+func (o *outbox) wrap(mutations []*mutation.Mutation) *parcel {
+	var e wire.Encoder
+	for _, m := range mutations {
+		e.Nested(m.Append)
+	}
+	return &parcel{Record: storage.Record{Key: o.nextKey(), Value: e.Data}}
+}
+
+func (o *outbox) add(p *parcel) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.queue, o.queuedBytes = append(o.queue, p), o.queuedBytes+len(p.Value)
+	signal(o.queued)
+}
+
+func (o *outbox) strand(record storage.Record) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.lastStranded, o.strandedBytes = max(o.lastStranded, record.Key), o.strandedBytes+len(record.Value)
+	signal(o.stuck)
+}
+
+func (o *outbox) isFull() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.queuedBytes > maxQueuedBytes || o.strandedBytes > maxStrandedBytes
+}
+
+func (o *outbox) awaitRoom(ctx context.Context) error {
+	for waited := time.Duration(0); o.isFull(); waited += pollInterval {
+		if waited > maxRoomWait {
+			return errOutboxFull
+		}
+		if err := pace.Sleep(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *outbox) take() (parcels []*parcel) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	count, size := 0, 0
+	for ; count < len(o.queue) && size < deliveryBytes; count++ {
+		size += len(o.queue[count].Value)
+	}
+	parcels = slices.Clone(o.queue[:count])
+	o.queue, o.queuedBytes = slices.Delete(o.queue, 0, count), o.queuedBytes-size
+	return parcels
+}
+
+// dispatch sends new parcels until ctx ends.
+func (o *outbox) dispatch(ctx context.Context) {
+	var deliveries sync.WaitGroup
+	defer deliveries.Wait()
+	slots := make(chan struct{}, maxDeliveries)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-o.queued:
+		}
+		_ = pace.Sleep(ctx, linger)
+		for ctx.Err() == nil {
+			slots <- struct{}{}
+			parcels := o.take()
+			if len(parcels) == 0 {
+				<-slots
+				break
+			}
+			deliveries.Go(func() {
+				defer func() { <-slots }()
+				for _, p := range o.deliver(ctx, parcels) {
+					o.strand(p.Record)
+				}
+			})
+		}
+	}
+}
+
+// deliver sends parcels, deletes those that arrive, and returns the others.
+func (o *outbox) deliver(ctx context.Context, parcels []*parcel) (left []*parcel) {
+	var all []*mutation.Mutation
+	for _, p := range parcels {
+		if err := p.open(); err != nil {
+			o.service.Logger.Error("dropping a damaged update of a view; run nodetool rebuild_view", "error", err)
+		}
+		all = append(all, p.mutations...)
+	}
+	// Whatever the cause of a failure, the remedy is to try again.
+	failures, _ := o.service.Coordinator.Spread(ctx, all, false)
+	failed := make(map[*mutation.Mutation]bool, len(failures))
+	for _, m := range failures {
+		failed[m] = true
+	}
+	var done []storage.Record
+	for _, p := range parcels {
+		if slices.ContainsFunc(p.mutations, func(m *mutation.Mutation) bool { return failed[m] }) {
+			left = append(left, p)
+		} else {
+			done = append(done, storage.Record{Key: p.Key})
+		}
+	}
+	if len(done) > 0 && o.service.Replica.Store.PutRecords(map[string][]storage.Record{outboxRecords: done}) != nil {
+		return parcels
+	}
+	return left
+}
+
+// retry sends the stranded parcels, over and over, until ctx ends.
+func (o *outbox) retry(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-o.stuck:
+		}
+		o.mu.Lock()
+		last, size := o.lastStranded, o.strandedBytes
+		o.lastStranded = ""
+		o.mu.Unlock()
+		if err := o.resend(ctx, last); err != nil && ctx.Err() == nil {
+			o.service.Logger.Error("cannot read the undelivered updates of views", "error", err)
+			o.strand(storage.Record{Key: last})
+		}
+		// Those that failed again have been counted again.
+		o.mu.Lock()
+		o.strandedBytes -= size
+		o.mu.Unlock()
+		_ = pace.Sleep(ctx, retryInterval)
+	}
+}
+
+func (o *outbox) resend(ctx context.Context, last string) error {
+	store, pacer := o.service.Replica.Store, pace.New()
+	for first := ""; ctx.Err() == nil; {
+		var parcels []*parcel
+		size := 0
+		err := store.EachRecordFrom(outboxRecords, first, func(record storage.Record) bool {
+			if record.Key <= last {
+				parcels, size = append(parcels, &parcel{Record: record}), size+len(record.Value)
+			}
+			return record.Key < last && size < deliveryBytes
+		})
+		if err := errors.Join(err, store.Sync()); err != nil || len(parcels) == 0 {
+			return err
+		}
+		left := o.deliver(ctx, parcels)
+		for _, p := range left {
+			o.strand(p.Record)
+		}
+		if first = parcels[len(parcels)-1].Key + "\x00"; len(left) == len(parcels) {
+			_ = pacer.Rest(ctx)
+		} else {
+			pacer = pace.New()
+		}
+	}
+	return ctx.Err()
+}
+
+// oldest returns when the first parcel that is still here was made, in microseconds, or 0.
+func (o *outbox) oldest() (made int64, err error) {
+	err = o.service.Replica.Store.EachRecord(outboxRecords, func(record storage.Record) bool {
+		made = timeOf(record.Key)
+		return false
+	})
+	return made, err
+}
+
+func (o *outbox) flush(ctx context.Context) error {
+	for last := o.lastKey.Load(); ; {
+		if made, err := o.oldest(); err != nil || made == 0 || made > last {
+			return err
+		}
+		if err := pace.Sleep(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// ViewLag returns the age of the oldest change that this node has yet to bring to a view.
+func (s *Service) ViewLag() (lag time.Duration) {
+	// A store that cannot be read is reported by all that uses it.
+	if made, _ := s.outbox.oldest(); made != 0 {
+		lag = time.Since(time.UnixMicro(made))
+	}
+	if scans := s.scans.all(); len(scans) > 0 {
+		lag = max(lag, time.Since(time.UnixMicro(timeOf(scans[0].name))))
+	}
+	return max(lag, 0)
+}

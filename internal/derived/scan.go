@@ -1,0 +1,154 @@
+package derived
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/pace"
+	"github.com/sibyldb/sibyl/internal/storage"
+	"github.com/sibyldb/sibyl/internal/view"
+	"github.com/sibyldb/sibyl/internal/wire"
+)
+
+// scanRecords holds each unfinished scan: its table, then its position.
+const scanRecords = "view-scans"
+
+// scan tells views of the rows under a deletion that covers too many for one commit.
+// Until it ends, the partition is not swept, since only those rows say which keys they had.
+type scan struct {
+	name  string
+	table mutation.StorageID
+	mutation.Position
+	unpin func()
+	done  chan struct{}
+}
+
+func (sc *scan) record() storage.Record {
+	var e wire.Encoder
+	e.Uint(uint64(sc.table))
+	sc.Encode(&e)
+	return storage.Record{Key: sc.name, Value: e.Data}
+}
+
+// scanQueue holds the scans in the order in which they run.
+type scanQueue struct {
+	wake chan struct{}
+	mu   sync.Mutex
+	list []*scan
+}
+
+func (q *scanQueue) add(scans ...*scan) {
+	if len(scans) > 0 {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.list = append(q.list, scans...)
+		signal(q.wake)
+	}
+}
+
+func (q *scanQueue) all() []*scan {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.Clone(q.list)
+}
+
+func (q *scanQueue) finishFirst() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.list[0].unpin()
+	close(q.list[0].done)
+	q.list = q.list[1:]
+}
+
+func (q *scanQueue) flush(ctx context.Context) error {
+	for _, sc := range q.all() {
+		select {
+		case <-sc.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (s *Service) newScan(name string, table mutation.StorageID, at mutation.Position) *scan {
+	return &scan{name: name, table: table, Position: at, unpin: s.Replica.Store.Pin(table, at.Key.Token), done: make(chan struct{})}
+}
+
+func (c *commit) beginScan(table mutation.StorageID, key mutation.Key, rows mutation.Slice) {
+	key.Bytes, rows.Start, rows.End = bytes.Clone(key.Bytes), bytes.Clone(rows.Start), bytes.Clone(rows.End)
+	sc := c.newScan(c.outbox.nextKey(), table, mutation.Position{Key: key, Rest: rows})
+	c.begun = append(c.begun, sc)
+	c.derived.Put(scanRecords, sc.record())
+}
+
+func (s *Service) loadScans() error {
+	records, err := s.Replica.Store.Records(scanRecords)
+	for _, record := range records {
+		d := wire.Decoder{Data: record.Value}
+		table, at := mutation.StorageID(d.Uint()), mutation.DecodePosition(&d)
+		if d.Err != nil || at == nil {
+			return wire.ErrTruncated
+		}
+		s.outbox.skipKey(record.Key)
+		s.scans.add(s.newScan(record.Key, table, *at))
+	}
+	return err
+}
+
+func (s *Service) runScans(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.scans.wake:
+		}
+		for _, sc := range s.scans.all() {
+			for !sc.Rest.IsEmpty() {
+				err := s.scanStep(ctx, sc)
+				if ctx.Err() != nil {
+					return
+				} else if err != nil {
+					s.Logger.Error("cannot tell views of a deletion", "error", err)
+					_ = pace.Sleep(ctx, retryInterval)
+				}
+			}
+			s.scans.finishFirst()
+		}
+	}
+}
+
+func (s *Service) scanStep(ctx context.Context, sc *scan) error {
+	if err := s.outbox.awaitRoom(ctx); err != nil {
+		return err
+	}
+	fence := s.Cluster.Log.State().Fence
+	state, err := s.Replica.Enter(fence)
+	if err != nil {
+		return nil //nolint:nilerr // The fence has just moved, so the step is taken again.
+	}
+	defer s.Replica.Exit(fence)
+	c, rest := commit{Service: s, state: state}, *sc
+	err = c.run([]*mutation.Mutation{{Table: sc.table, Partition: mutation.Partition{Key: sc.Key}}}, func() error {
+		family := state.Catalog.FamilyOf(sc.table)
+		stored, next, err := s.readStored(sc.table, sc.Key, []mutation.Slice{sc.Rest}, stepRows)
+		if rest.Rest.Start = next; next == nil || family == nil {
+			rest.Rest = mutation.Slice{}
+			c.derived.Put(scanRecords, storage.Record{Key: sc.name})
+		} else {
+			c.derived.Put(scanRecords, rest.record())
+		}
+		if err != nil || family == nil {
+			return err
+		}
+		stored.Rows = slices.DeleteFunc(stored.Rows, func(row mutation.Row) bool { return !stored.DeletionOver(row.Key).Exists() })
+		return c.add(family, view.NewChange(nil, stored, s.seconds()))
+	})
+	if err == nil {
+		sc.Rest = rest.Rest
+	}
+	return err
+}

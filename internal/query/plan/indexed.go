@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+	"github.com/sibyldb/sibyl/internal/index"
+	"github.com/sibyldb/sibyl/internal/query/expr"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// servedBy returns the indexes that can find the rows of a relation, those that take values as they are first.
+func (r *Relation) servedBy(indexes []*schema.Index) (serving []*schema.Index) {
+	for _, on := range indexes {
+		if on.Entries != nil && r.Form != syntax.OnToken && r.indexedColumn(on) >= 0 && r.suits(on) {
+			serving = append(serving, on)
+		}
+	}
+	rank := func(on *schema.Index) int {
+		if on.Analysis != (schema.Analysis{}) {
+			return int(schema.OtherCustom)
+		}
+		return int(on.Kind)
+	}
+	slices.SortFunc(serving, func(a, b *schema.Index) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
+	})
+	return serving
+}
+
+func (r *Relation) indexedColumn(on *schema.Index) int {
+	return slices.IndexFunc(r.Columns, func(c *schema.Column) bool { return c.Name == on.Targets[0].Column })
+}
+
+func (r *Relation) suits(on *schema.Index) bool {
+	part, t := on.Targets[0].Part, r.first().Type
+	switch {
+	case r.Form == syntax.OnElement:
+		return part == schema.Entries
+	case r.Op == syntax.Contains:
+		return part == schema.Values
+	case r.Op == syntax.ContainsKey:
+		return part == schema.Keys
+	case r.Op == syntax.Like:
+		return on.Kind == schema.SASI && t.IsText()
+	case r.Op == syntax.Equal:
+		return !on.Analysis.Splits()
+	case r.Op == syntax.In:
+		return r.Form != syntax.OnTuple && (on.Kind == schema.Legacy || on.Kind == schema.ScyllaLocal)
+	case r.Form == syntax.OnTuple || t.IsText():
+		return false
+	}
+	return on.Kind == schema.SASI || on.Kind == schema.SAI && t.IsNative() && t != cql.Boolean && t != cql.UUID
+}
+
+// chooseIndexes sets Indexed, once the relations are classified.
+func (w *Where) chooseIndexes() {
+	for _, r := range w.all {
+		if w.IsScan() {
+			r.indexes = slices.DeleteFunc(r.indexes, func(on *schema.Index) bool { return on.Kind == schema.ScyllaLocal })
+		}
+		if len(r.indexes) > 0 && (w.IsScan() || slices.Contains(w.Filters, r)) {
+			w.Indexed = append(w.Indexed, r)
+		}
+	}
+}
+
+// needsIndex reports whether Cassandra would use an index, which rules out some other clauses. It uses none for IN.
+func (w *Where) needsIndex() bool {
+	return slices.ContainsFunc(w.Indexed, func(r *Relation) bool { return r.Op != syntax.In && r.indexes[0].Kind != schema.ScyllaLocal })
+}
+
+// isServedByIndex reports whether one index, or all of SAI's together, leave nothing to filter.
+func (w *Where) isServedByIndex() bool {
+	open := w.Filters
+	if w.IsScan() {
+		open = w.all
+	} else if slices.ContainsFunc(w.Filters, func(r *Relation) bool { return r.first().Kind == schema.Clustering }) {
+		open = slices.Concat(w.Prefix, w.Bounds, w.Filters)
+	}
+	servesAll := func(matches func(*schema.Index) bool) bool {
+		return !slices.ContainsFunc(open, func(r *Relation) bool { return !slices.ContainsFunc(r.indexes, matches) })
+	}
+	if servesAll(func(on *schema.Index) bool { return on.Kind == schema.SAI }) {
+		return true
+	}
+	return slices.ContainsFunc(open[0].indexes, func(on *schema.Index) bool {
+		return (len(open) == 1 || on.Kind == schema.SASI) && servesAll(func(other *schema.Index) bool { return other == on })
+	})
+}
+
+func (r *Relation) isAnalyzed() bool {
+	return len(r.indexes) > 0 && len(r.Columns) == 1 && r.indexes[0].Analysis != schema.Analysis{}
+}
+
+// pattern returns what a relation with some values asks of a text, if that is more than to equal one.
+func (r *Relation) pattern(values [][]byte) (*index.Pattern, error) {
+	if r.Op != syntax.Like && !r.isAnalyzed() {
+		return nil, nil
+	}
+	p, text := &index.Pattern{Analysis: r.indexes[0].Analysis}, values[0]
+	if r.Op == syntax.Like {
+		text, p.OpenEnd = bytes.CutSuffix(text, []byte("%"))
+		text, p.OpenStart = bytes.CutPrefix(text, []byte("%"))
+		switch {
+		case len(text) == 0:
+			return nil, cql.Invalidf("LIKE value can't be empty.")
+		case p.OpenStart && !r.indexes[0].FindsInfixes():
+			return nil, cql.Invalidf("%s LIKE '%%<term>' restriction is only supported on properly indexed columns: the index needs 'mode': 'CONTAINS'", r.first().Name)
+		}
+		// As in SASI, a word without % is found inside others by an index in that mode.
+		if !p.OpenStart && !p.OpenEnd {
+			p.OpenStart, p.OpenEnd = r.indexes[0].FindsInfixes(), r.indexes[0].FindsInfixes()
+		}
+	}
+	p.Words = index.Analyze(p.Analysis, text)
+	return p, nil
+}
+
+// IndexQuery is what a query asks of an index.
+type IndexQuery struct {
+	Index *schema.Index
+	index.Query
+}
+
+// IndexQueries returns a query for each of Indexed. The two bounds of a range make one.
+func (w *Where) IndexQueries(env *expr.Env) (queries []IndexQuery, err error) {
+	for i, r := range w.Indexed {
+		t, err := r.test(env)
+		if err != nil {
+			return nil, err
+		}
+		on := r.indexes[0]
+		column := r.Columns[r.indexedColumn(on)]
+		termType, values := on.TermType(column.Type), t.values
+		if t.key != nil {
+			values = [][]byte{index.MapEntry(column.Type, t.key, values[0])}
+		} else if r.Form == syntax.OnTuple {
+			values = values[r.indexedColumn(on):][:1]
+		}
+		if on.IsGlobal() && slices.ContainsFunc(values, func(value []byte) bool { return len(value) > index.MaxValueBytes }) {
+			return nil, cql.Invalidf("Index expression values may not be larger than 64K")
+		}
+		switch {
+		case t.pattern != nil:
+			queries = append(queries, IndexQuery{on, t.pattern.Query()})
+		case on.Analysis != schema.Analysis{}:
+			queries = append(queries, IndexQuery{on, index.Equal(termType, index.Analyze(on.Analysis, values[0]))})
+		case !r.Op.IsRange():
+			queries = append(queries, IndexQuery{on, index.Equal(termType, values)})
+		default:
+			bound := index.Beyond(termType, values[0], r.isLowerBound(), r.isInclusive())
+			if i > 0 && w.Indexed[i-1].Op.IsRange() && queries[len(queries)-1].Index == on {
+				ranges := queries[len(queries)-1].Ranges
+				ranges[0] = ranges[0].Intersect(bound.Ranges[0])
+			} else {
+				queries = append(queries, IndexQuery{on, bound})
+			}
+		}
+	}
+	return queries, nil
+}

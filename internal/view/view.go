@@ -1,0 +1,231 @@
+// Package view works out what a change to a base table means for a materialized view.
+//
+// An update carries the whole state of a row as one base replica has it, so
+// updates merge to the right row in any order, from any replicas, however often.
+//
+// If the view's key has a column that is not in the base's, a row is placed by
+// that column's cell, and keeps a copy of it; see mutation.KeyColumn. A key that
+// the row no longer has gets a retraction. If the view only reorders the key, a
+// row is a copy of the base row, with the cells that it does not select emptied.
+//
+// Nothing here does I/O or reads a clock.
+package view
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
+)
+
+// Filter reports whether a view's WHERE clause takes the row with a primary key.
+type Filter func(partitionKey [][]byte, row *mutation.Row) bool
+
+// Projection maps the rows of a base table to those of one view. It is immutable.
+type Projection struct {
+	View   *schema.View
+	base   *schema.Table
+	tables []*schema.Table
+	filter Filter
+	// key is the view's KeyColumn, and sources has the base's column for each of the view's primary key.
+	key     *schema.Column
+	sources []*schema.Column
+}
+
+// NewProjection returns the projection of a view.
+func NewProjection(base *schema.Table, view *schema.View, filter Filter) *Projection {
+	p := &Projection{View: view, base: base, tables: view.Tables(), filter: filter, key: view.KeyColumn(base)}
+	for _, column := range slices.Concat(view.PartitionKey, view.Clustering) {
+		p.sources = append(p.sources, base.Column(column.Name))
+	}
+	return p
+}
+
+// Update is a write to one row of a view.
+type Update struct {
+	Key mutation.Key
+	Row mutation.Row
+}
+
+// Change is a write to a base partition, with what was stored of the rows that it touches.
+type Change struct {
+	stored, written, merged *mutation.Partition
+	// now is when the tombstones that it leads to count as made. A view thus keeps
+	// them until no update from before this replica knew of them can arrive.
+	now mutation.Seconds
+}
+
+// NewChange returns a change. Both partitions are normalized. Stored is nil to have all of written taken as new.
+func NewChange(stored, written *mutation.Partition, now mutation.Seconds) *Change {
+	if stored == nil || stored.IsEmpty() {
+		return &Change{stored: new(mutation.Partition), written: written, merged: written, now: now}
+	}
+	return &Change{stored: stored, written: written, merged: mutation.Merge([]*mutation.Partition{stored, written})[0], now: now}
+}
+
+// Updates returns what a change means for the view.
+func (p *Projection) Updates(change *Change) (updates []Update) {
+	partitionKey := p.base.AppendKeyValues(nil, change.written.Key)
+	for i := range change.merged.Rows {
+		row := &change.merged.Rows[i]
+		if len(row.Clustering) < len(p.base.Clustering) || !p.filter(partitionKey, row) {
+			continue
+		}
+		stored := change.stored.FindRow(row.Key)
+		next := p.project(row, change.merged.DeletionOver(row.Key), change.now)
+		var value []byte
+		key := next.KeyCell()
+		if key != nil {
+			value = key.Value
+		}
+		update, isPlaced := p.place(partitionKey, row, value)
+		if isPlaced = isPlaced && (p.key == nil || key != nil && key.State != mutation.Deleted); key != nil {
+			// The key that was written may have lost at once, and yet be in the view by way of another replica.
+			for _, earlier := range []*mutation.Row{stored, change.written.FindRow(row.Key)} {
+				if cell := p.keyCellOf(earlier); cell != nil && cell.State != mutation.Deleted && (!isPlaced || !bytes.Equal(cell.Value, value)) {
+					if old, ok := p.place(partitionKey, row, cell.Value); ok && (!isPlaced || !old.IsAt(update)) {
+						updates = append(updates, Update{old.Key, mutation.Retraction(old.Row.Key, *key, change.now)})
+					}
+				}
+			}
+		}
+		if !isPlaced || next.IsEmpty() {
+			continue
+		}
+		if stored != nil && slices.EqualFunc(stored.Clustering, row.Clustering, bytes.Equal) {
+			if last := p.project(stored, change.stored.DeletionOver(row.Key), change.now); last.Equal(&next) {
+				continue
+			}
+		}
+		next.Key, next.Clustering = update.Row.Key, update.Row.Clustering
+		updates = append(updates, Update{update.Key, next})
+	}
+	return updates
+}
+
+// IsAt reports whether two updates are for the same row.
+func (u Update) IsAt(other Update) bool {
+	return u.Key.Compare(other.Key) == 0 && bytes.Equal(u.Row.Key, other.Row.Key)
+}
+
+func (p *Projection) keyCellOf(row *mutation.Row) *mutation.Cell {
+	if row != nil {
+		if cells := row.Column(p.key.ID); len(cells) > 0 && cells[0].Timestamp > p.key.DroppedAt {
+			return &cells[0]
+		}
+	}
+	return nil
+}
+
+// project returns the view's row, without its key, for a base row that lies under a deletion.
+func (p *Projection) project(row *mutation.Row, under mutation.Version, now mutation.Seconds) mutation.Row {
+	renewed := func(v mutation.Version) mutation.Version {
+		if v.State == mutation.Deleted {
+			v.Time = max(v.Time, now)
+		}
+		return v
+	}
+	deletion := row.Deletion.Max(under)
+	next := mutation.Row{Deletion: renewed(deletion), Cells: make([]mutation.Cell, 0, len(row.Cells)+1)}
+	for _, cell := range row.Cells {
+		// A column that this node has yet to hear of is one of *.
+		isSelected := p.View.AllColumns || p.View.ColumnByID(cell.Column) != nil
+		if deletion.Shadows(cell.Version) || p.base.WasDropped(&cell) || p.key != nil && (!isSelected || cell.Column == p.key.ID) {
+			continue
+		}
+		if cell.Version = renewed(cell.Version); !isSelected {
+			cell.Element, cell.Value = nil, nil
+		}
+		next.Cells = append(next.Cells, cell)
+	}
+	if p.key == nil {
+		if !deletion.Shadows(row.Marker) {
+			next.Marker = row.Marker
+		}
+		return next
+	}
+	key := mutation.Cell{Version: deletion}
+	if cell := p.keyCellOf(row); cell != nil && !deletion.Shadows(cell.Version) {
+		key = *cell
+	}
+	if key.Column = mutation.KeyColumn; key.Exists() {
+		next.Cells = append(next.Cells, key)
+	}
+	return next
+}
+
+// place returns an update that has just the keys of a base row in the view, given its value of the key column.
+// It is not ok if they are too long.
+func (p *Projection) place(partitionKey [][]byte, row *mutation.Row, value []byte) (u Update, ok bool) {
+	values := make([][]byte, len(p.sources))
+	for i, column := range p.sources {
+		switch column.Kind {
+		case schema.PartitionKey:
+			values[i] = partitionKey[column.Position]
+		case schema.Clustering:
+			values[i] = row.Clustering[column.Position]
+		default:
+			values[i] = value
+		}
+	}
+	width, size := len(p.View.PartitionKey), 0
+	for _, part := range values[width:] {
+		size += len(part)
+	}
+	u.Key, u.Row.Clustering = p.View.Key(values[:width]), values[width:]
+	u.Row.Key = p.View.AppendRowKey(make([]byte, 0, size+4*len(u.Row.Clustering)), u.Row.Clustering)
+	return u, max(len(u.Key.Bytes), size) <= math.MaxUint16
+}
+
+// Source returns the keys of the base row that a live row of the view stands for.
+func (p *Projection) Source(key mutation.Key, row *mutation.Row) (mutation.Key, []byte) {
+	partitionKey, clustering := make([][]byte, len(p.base.PartitionKey)), make([][]byte, len(p.base.Clustering))
+	for i, value := range append(p.View.AppendKeyValues(nil, key), row.Clustering...) {
+		if column := p.sources[i]; column.Kind == schema.PartitionKey {
+			partitionKey[column.Position] = value
+		} else if column.Kind == schema.Clustering {
+			clustering[column.Position] = value
+		}
+	}
+	return p.base.Key(partitionKey), p.base.AppendRowKey(nil, clustering)
+}
+
+// Mutations returns the writes that a change means for the view's tables.
+func (p *Projection) Mutations(change *Change) (mutations []*mutation.Mutation) {
+	for _, u := range p.Updates(change) {
+		for _, table := range p.tables {
+			w := &struct {
+				mutation.Mutation
+				rows [1]mutation.Row
+			}{rows: [1]mutation.Row{u.Row}}
+			w.Table, w.Key, w.Rows = table.Storage, u.Key, w.rows[:]
+			mutations = append(mutations, &w.Mutation)
+		}
+	}
+	return mutations
+}
+
+// Check refuses a write that would give a row a key that is too long for one of its table's views.
+func Check(family *schema.Family, written *mutation.Partition) error {
+	partitionKey := family.Base.AppendKeyValues(nil, written.Key)
+	for _, view := range family.Views {
+		p := NewProjection(family.Base, view, nil)
+		for i := range written.Rows {
+			row := &written.Rows[i]
+			var value []byte
+			if p.key != nil && p.keyCellOf(row) != nil {
+				value = p.keyCellOf(row).Value
+			}
+			if len(row.Clustering) < len(p.base.Clustering) || row.Deletion.Exists() {
+				continue
+			}
+			if _, ok := p.place(partitionKey, row, value); !ok {
+				return cql.Invalidf("Key length in materialized view %s is longer than maximum of %d", view.Table, math.MaxUint16)
+			}
+		}
+	}
+	return nil
+}
