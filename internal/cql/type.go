@@ -163,6 +163,19 @@ func (t *Type) HasDuration() bool {
 	return t.Contains(func(t *Type) bool { return t == Duration })
 }
 
+// DurationHolders names the sort of type that t is, for an error about the durations in it.
+func (t *Type) DurationHolders(bare string) string {
+	switch {
+	case t.IsCollection():
+		return "collections containing durations"
+	case t.Kind == KindTuple:
+		return "tuples containing durations"
+	case t.Kind == KindUDT:
+		return "UDTs containing durations"
+	}
+	return bare
+}
+
 // Equal reports whether t and other are the same type, frozen or not.
 func (t *Type) Equal(other *Type) bool {
 	return t == other || t.Kind == other.Kind && t.Dimension == other.Dimension &&

@@ -161,7 +161,11 @@ func undefinedColumn(name string, table *Table) error {
 func checkIndexable(column *Column, table *Table) error {
 	switch t := column.Type; {
 	case t.HasDuration():
-		return cql.Invalidf("Secondary indexes are not supported on duration columns, or on those that hold durations")
+		return cql.Invalidf("Secondary indexes are not supported on %s", t.DurationHolders("duration columns"))
+	case table.Compact && column.IsKey():
+		return cql.Invalidf("Secondary indexes are not supported on PRIMARY KEY columns in COMPACT STORAGE tables")
+	case table.Compact && table.isDense():
+		return cql.Invalidf("Secondary indexes are not supported on compact value column of COMPACT STORAGE tables")
 	case column.Kind == PartitionKey && len(table.PartitionKey) == 1:
 		return cql.Invalidf("Cannot create secondary index on the only partition key column %s", column.Name)
 	case t.Kind == cql.KindUDT && !t.Frozen:

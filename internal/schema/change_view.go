@@ -81,7 +81,15 @@ func (e *edit) viewTable(stmt *syntax.CreateView, base *Table) (*Table, error) {
 	if err := markKeys(columns, stmt.Key, owner); err != nil {
 		return nil, err
 	}
-	if order := stmt.ClusteringOrder; len(order) > 0 && len(order) != len(stmt.Key.Clustering) && !e.isLax() {
+	isStray := func(o syntax.Ordering) bool {
+		return columns[o.Column.Text] == nil || columns[o.Column.Text].Kind != Clustering
+	}
+	switch order := stmt.ClusteringOrder; {
+	case len(order) == 0:
+		for name, column := range columns {
+			column.Descending = column.Kind == Clustering && base.Column(name).Descending
+		}
+	case (len(order) != len(stmt.Key.Clustering) || slices.ContainsFunc(order, isStray)) && !e.isLax():
 		return nil, at(order[0].Column, cql.Invalidf("Clustering key columns must exactly match columns in CLUSTERING ORDER BY directive"))
 	}
 	if err := e.markOrder(columns, stmt.Key.Clustering, stmt.ClusteringOrder); err != nil {

@@ -95,7 +95,7 @@ func TestDiffHoldsOnlyWhatChanged(t *testing.T) {
 func TestLoadRefusesDamage(t *testing.T) {
 	keyspace := Record{"keyspace/ks", []byte(`{"strategy":"SimpleStrategy"}`)}
 	for want, records := range map[string][]Record{
-		"unknown record":         {{"index/ks/i", []byte(`{}`)}},
+		"unknown record":         {{"trigger/ks/i", []byte(`{}`)}},
 		"record is missing":      {{"table/ks/t", []byte(`{}`)}},
 		"unexpected end":         {keyspace, {"table/ks/t", []byte(`{`)}},
 		"no partition key":       {keyspace, {"table/ks/t", []byte(`{"options":{}}`)}},

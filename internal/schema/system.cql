@@ -116,3 +116,7 @@ CREATE TABLE system."IndexInfo" (
 CREATE TABLE system.built_views (
     keyspace_name text, view_name text, status_replicated boolean, PRIMARY KEY (keyspace_name, view_name)
 ) WITH comment = 'the views that are built';
+
+CREATE TABLE system_distributed.view_build_status (
+    keyspace_name text, view_name text, host_id uuid, status text, PRIMARY KEY ((keyspace_name, view_name), host_id)
+) WITH comment = 'whether each view is built, which is the same on every node';

@@ -19,6 +19,7 @@ var systemKeyspaces = sync.OnceValue(func() directory[*Keyspace] {
 	keyspaces := map[string]*Keyspace{
 		"system":                {Replication: local, DurableWrites: true},
 		"system_schema":         {Replication: local, DurableWrites: true},
+		"system_distributed":    {Replication: local, DurableWrites: true},
 		"system_virtual_schema": {Replication: local, Virtual: true},
 	}
 	for name, keyspace := range keyspaces {

@@ -120,12 +120,15 @@ func TestSweepReclaimsDroppedTablesAlone(t *testing.T) {
 	// This table is newer than the catalog that the sweeper sees.
 	must(t, f.Apply([]*mutation.Mutation{{Table: f.catalog.NextStorage(), Partition: mutation.Partition{Rows: rows(0, 1, live(1))}}}))
 	f.round()
-	if got := f.keyCount(); got != 12 {
-		t.Errorf("%d keys are left after TRUNCATE, want 12", got)
+	if got := f.keyCount(); got != 11 {
+		t.Errorf("%d keys are left after TRUNCATE, want 11", got)
 	}
 	f.alter("DROP TABLE t", 0)
 	f.round()
-	if got := f.keyCount(); got != 2 {
-		t.Errorf("%d keys are left after DROP, want 2", got)
+	if got := f.keyCount(); got != 1 {
+		t.Errorf("%d keys are left after DROP, want 1", got)
+	}
+	if records, err := f.Records("group"); len(records) != 1 {
+		t.Errorf("the node's own records are %v (%v)", records, err)
 	}
 }

@@ -37,7 +37,7 @@ func (b *binder) condition(source *syntax.Condition) (*Condition, error) {
 	t := c.t
 	switch {
 	case c.op.IsRange() && t.HasDuration() && t != cql.Duration:
-		return nil, cql.Invalidf("Slice conditions are not supported on %s", durationHolders(t, "vectors of durations"))
+		return nil, cql.Invalidf("Slice conditions are not supported on %s", t.DurationHolders("vectors of durations"))
 	case c.op.IsRange() && t.HasDuration():
 		return nil, cql.Invalidf("Slice conditions ( %s ) are not supported on durations", c.op)
 	case c.op == syntax.Contains || c.op == syntax.ContainsKey:

@@ -82,7 +82,7 @@ func (w *Where) isServedByIndex() bool {
 		open = slices.Concat(w.Prefix, w.Bounds, w.Filters)
 	}
 	servesAll := func(matches func(*schema.Index) bool) bool {
-		return !slices.ContainsFunc(open, func(r *Relation) bool { return !slices.ContainsFunc(r.indexes, matches) })
+		return !slices.ContainsFunc(open, func(r *Relation) bool { return len(r.Columns) > 1 || !slices.ContainsFunc(r.indexes, matches) })
 	}
 	if servesAll(func(on *schema.Index) bool { return on.Kind == schema.SAI }) {
 		return true
@@ -109,7 +109,11 @@ func (r *Relation) pattern(values [][]byte) (*index.Pattern, error) {
 		case len(text) == 0:
 			return nil, cql.Invalidf("LIKE value can't be empty.")
 		case p.OpenStart && !r.indexes[0].FindsInfixes():
-			return nil, cql.Invalidf("%s LIKE '%%<term>' restriction is only supported on properly indexed columns: the index needs 'mode': 'CONTAINS'", r.first().Name)
+			form := "%<term>"
+			if p.OpenEnd {
+				form += "%"
+			}
+			return nil, cql.Invalidf("%s LIKE '%s' %s is only supported on properly indexed columns: the index needs 'mode': 'CONTAINS'", r.first().Name, form, text)
 		}
 		// As in SASI, a word without % is found inside others by an index in that mode.
 		if !p.OpenStart && !p.OpenEnd {

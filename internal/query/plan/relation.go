@@ -139,26 +139,13 @@ func checkRestrictable(r *Relation) error {
 	}
 	switch {
 	case r.Op.IsRange() && t.HasDuration():
-		return cql.Invalidf("Slice restrictions are not supported on %s", durationHolders(t, "duration columns"))
+		return cql.Invalidf("Slice restrictions are not supported on %s", t.DurationHolders("duration columns"))
 	case t.IsMultiCell() && t.Kind == cql.KindUDT && !r.isContains():
 		return cql.Invalidf("Non-frozen UDT column '%s' (%s) cannot be restricted by any relation", name, t)
 	case t.IsMultiCell() && !r.isContains():
 		return cql.Invalidf("Collection column '%s' (%s) cannot be restricted by a '%s' relation", name, t, r.Op)
 	}
 	return nil
-}
-
-// durationHolders names the sort of type that t is, for an error about the durations in it.
-func durationHolders(t *cql.Type, bare string) string {
-	switch {
-	case t.IsCollection():
-		return "collections containing durations"
-	case t.Kind == cql.KindTuple:
-		return "tuples containing durations"
-	case t.Kind == cql.KindUDT:
-		return "UDTs containing durations"
-	}
-	return bare
 }
 
 func (b *binder) rightSide(r *Relation, source *syntax.Relation, listName string, t *cql.Type, bind func(syntax.Expr) (operand, error)) (err error) {

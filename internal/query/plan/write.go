@@ -113,7 +113,7 @@ func (w *Write) namesRows() bool {
 func (w *Write) checkWhere() error {
 	where := w.Where
 	w.StaticOnly = len(w.static) > 0 && len(w.regular) == 0 && !w.testsRegular() &&
-		!(w.Verb == Insert && where.restricts(schema.Clustering))
+		(w.Verb != Insert || !where.restricts(schema.Clustering))
 	if i := slices.IndexFunc(where.all, (*Relation).isContains); i >= 0 {
 		return cql.Invalidf("Cannot use %s with %s", w.Verb, where.all[i].Op)
 	}

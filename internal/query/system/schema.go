@@ -3,6 +3,7 @@ package system
 import (
 	"slices"
 
+	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
@@ -105,6 +106,21 @@ func addBuiltViews(b *builder, catalog *schema.Catalog) {
 			if view.Ready && b.wants(view.Keyspace) {
 				b.addRow(view.Keyspace, view.Name)
 				b.set("status_replicated", cql.EncodeBool(true))
+			}
+		}
+	}
+}
+
+func addViewBuilds(b *builder, state *metadata.State) {
+	for family := range state.Catalog.Families() {
+		for _, view := range family.Views {
+			status := "STARTED"
+			if view.Ready {
+				status = "SUCCESS"
+			}
+			for _, node := range state.Nodes {
+				b.addRow(string(b.table.Key(texts([]string{view.Keyspace, view.Name})).Bytes), string(node.ID[:]))
+				b.setText("status", status)
 			}
 		}
 	}

@@ -61,6 +61,8 @@ func Read(node *Node, state *metadata.State, table *schema.Table, keys []mutatio
 		case "prepared_statements":
 			addPrepared(b, node)
 		}
+	case "system_distributed":
+		addViewBuilds(b, state)
 	case "system_schema":
 		addSchema(b, state.Catalog, false)
 	case "system_virtual_schema":
