@@ -17,6 +17,9 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
+// fillConcurrency is the least number of requests in flight while a table is filled for a workload that reads it.
+const fillConcurrency = 128
+
 // report is all that was measured of one server. What is not known is zero.
 type report struct {
 	name       string
@@ -80,7 +83,7 @@ type runner struct {
 
 // runAll works in a keyspace with a new name, which it drops at the end.
 func (r *runner) runAll(ctx context.Context) (results []result, err error) {
-	admin, err := r.target.connect("")
+	admin, err := r.target.connect("", false)
 	if err != nil {
 		return nil, err
 	}
@@ -93,13 +96,12 @@ func (r *runner) runAll(ctx context.Context) (results []result, err error) {
 	defer func() {
 		err = errors.Join(err, admin.Query("DROP KEYSPACE "+keyspace).ExecContext(context.WithoutCancel(ctx)))
 	}()
-	if r.session, err = r.target.connect(keyspace); err != nil {
-		return nil, err
-	}
-	defer r.session.Close()
-
 	for _, w := range r.workloads {
+		if r.session, err = r.target.connect(keyspace, !w.serial && r.concurrency > 1); err != nil {
+			return nil, err
+		}
 		result, err := r.runWorkload(ctx, w)
+		r.session.Close()
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", w.name, err)
 		}
@@ -138,7 +140,15 @@ func (r *runner) setUp(ctx context.Context, w workload) error {
 	if w.table == nil || w.reads && r.filled[w.table] {
 		return nil
 	}
-	for _, statement := range []string{"CREATE TABLE IF NOT EXISTS " + w.table.name + w.table.columns, "TRUNCATE " + w.table.name} {
+	statements := []string{"CREATE TABLE IF NOT EXISTS " + w.table.name + w.table.columns}
+	if w.table.derived != "" {
+		using := ""
+		if r.target.index != "" {
+			using = " USING '" + r.target.index + "'"
+		}
+		statements = append(statements, strings.ReplaceAll(w.table.derived, "{using}", using))
+	}
+	for _, statement := range append(statements, "TRUNCATE "+w.table.name) {
 		if err := r.session.Query(statement).ExecContext(ctx); err != nil {
 			return err
 		}
@@ -147,7 +157,7 @@ func (r *runner) setUp(ctx context.Context, w workload) error {
 		return nil
 	}
 	r.filled[w.table] = true
-	_, err := r.drive(ctx, w.table.insert, r.rows, r.concurrency)
+	_, err := r.drive(ctx, w.table.insert, oneIn(w.table.share)(r.rows), max(r.concurrency, fillConcurrency))
 	return err
 }
 

@@ -32,6 +32,8 @@ const (
 // starts, or else the Sibyl of this source tree.
 type target struct {
 	name, address, command string
+	// index is the class of its indexes, or empty for its default.
+	index string
 	// pids are the processes of all its nodes.
 	pids []int
 }
@@ -40,6 +42,7 @@ func targetFlags(flags *flag.FlagSet, prefix string) *target {
 	t := &target{}
 	flags.StringVar(&t.address, prefix, "", "the server's `host:port`")
 	flags.StringVar(&t.name, prefix+"-name", "", "its `name` in the report")
+	flags.StringVar(&t.index, prefix+"-index", "", "the `class` of its indexes, such as sai, if not its default")
 	flags.Func(prefix+"-pid", "its process `id`, to measure its CPU time if it runs already; give one for each node", func(text string) error {
 		pid, err := strconv.Atoi(text)
 		t.pids = append(t.pids, pid)
@@ -145,7 +148,7 @@ func (t *target) awaitAnswer(ctx context.Context) (time.Time, error) {
 		if !t.isListening() {
 			continue
 		}
-		session, err := t.connect("")
+		session, err := t.connect("", false)
 		if err != nil {
 			continue
 		}
@@ -161,7 +164,8 @@ func (t *target) awaitAnswer(ctx context.Context) (time.Time, error) {
 }
 
 // connect opens a session that sends its requests over one connection to each node.
-func (t *target) connect(keyspace string) (*gocql.Session, error) {
+// Unless it is busy, it does not hold a request back for others to share its write.
+func (t *target) connect(keyspace string, busy bool) (*gocql.Session, error) {
 	host, port, err := net.SplitHostPort(t.address)
 	if err != nil {
 		return nil, err
@@ -172,6 +176,9 @@ func (t *target) connect(keyspace string) (*gocql.Session, error) {
 	}
 	cluster.Keyspace, cluster.ProtoVersion, cluster.NumConns = keyspace, 4, 1
 	cluster.Consistency, cluster.Timeout = gocql.Quorum, requestTimeout
+	if !busy {
+		cluster.WriteCoalesceWaitTime = 0
+	}
 	// Reading the schema back after each change would be counted as the change's cost.
 	cluster.Metadata.CacheMode = gocql.Disabled
 	return cluster.CreateSession()
