@@ -10,21 +10,22 @@ type Code int32
 
 // The error classes that Sibyl sends.
 const (
-	ServerError   Code = 0x0000
-	ProtocolError Code = 0x000A
-	Unavailable   Code = 0x1000
-	Overloaded    Code = 0x1001
-	WriteTimeout  Code = 0x1100
-	ReadTimeout   Code = 0x1200
-	ReadFailure   Code = 0x1300
-	FunctionError Code = 0x1400
-	WriteFailure  Code = 0x1500
-	SyntaxError   Code = 0x2000
-	Unauthorized  Code = 0x2100
-	Invalid       Code = 0x2200
-	ConfigError   Code = 0x2300
-	AlreadyExists Code = 0x2400
-	Unprepared    Code = 0x2500
+	ServerError    Code = 0x0000
+	ProtocolError  Code = 0x000A
+	BadCredentials Code = 0x0100
+	Unavailable    Code = 0x1000
+	Overloaded     Code = 0x1001
+	WriteTimeout   Code = 0x1100
+	ReadTimeout    Code = 0x1200
+	ReadFailure    Code = 0x1300
+	FunctionError  Code = 0x1400
+	WriteFailure   Code = 0x1500
+	SyntaxError    Code = 0x2000
+	Unauthorized   Code = 0x2100
+	Invalid        Code = 0x2200
+	ConfigError    Code = 0x2300
+	AlreadyExists  Code = 0x2400
+	Unprepared     Code = 0x2500
 )
 
 // WriteType tells a driver what sort of write failed, and so whether to try it again.
