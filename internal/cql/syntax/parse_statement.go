@@ -11,11 +11,9 @@ const (
 
 // The other features that more than one statement belongs to.
 const (
-	indexFeature      = "secondary indexes"
-	viewFeature       = "materialized views"
-	roleFeature       = "roles and users"
-	permissionFeature = "permissions"
-	identityFeature   = "identities"
+	indexFeature    = "secondary indexes"
+	viewFeature     = "materialized views"
+	identityFeature = "identities"
 )
 
 func (p *parser) statement() Statement {
@@ -23,6 +21,9 @@ func (p *parser) statement() Statement {
 		if stmt := p.foreignStatement(); stmt != nil {
 			return stmt
 		}
+	}
+	if stmt := p.accessControl(); stmt != nil {
+		return stmt
 	}
 	switch start := p.tok.Start; {
 	case p.tok.is("SELECT"):
@@ -47,10 +48,6 @@ func (p *parser) statement() Statement {
 		return p.describe(start)
 	case p.accept("CALL"):
 		return p.procedure(start)
-	case p.accept("LIST"):
-		return p.list()
-	case p.accept("GRANT") || p.accept("REVOKE"):
-		return p.refuse(permissionFeature)
 	case p.acceptPhrase("ADD", "IDENTITY"):
 		return p.refuse(identityFeature)
 	}
@@ -86,8 +83,6 @@ func (p *parser) create(start int) Statement {
 		return p.createView(start)
 	case p.accept("TRIGGER"):
 		return p.refuse(TriggerFeature)
-	case p.tok.isAny("ROLE", "USER"):
-		return p.refuse(roleFeature)
 	}
 	p.expected("what to create, such as KEYSPACE, TABLE or TYPE")
 	return nil
@@ -103,8 +98,6 @@ func (p *parser) alter(start int) Statement {
 		return p.alterType(start)
 	case p.acceptPhrase("MATERIALIZED", "VIEW"):
 		return p.alterView(start)
-	case p.tok.isAny("ROLE", "USER"):
-		return p.refuse(roleFeature)
 	}
 	p.expected("what to alter, such as KEYSPACE, TABLE or TYPE")
 	return nil
@@ -114,8 +107,6 @@ func (p *parser) drop(start int) Statement {
 	switch {
 	case p.accept("TRIGGER"):
 		return p.refuse(TriggerFeature)
-	case p.tok.isAny("ROLE", "USER"):
-		return p.refuse(roleFeature)
 	case p.accept("IDENTITY"):
 		return p.refuse(identityFeature)
 	}
@@ -207,26 +198,9 @@ func (p *parser) describedObject(stmt *Describe) {
 	}
 }
 
-func (p *parser) list() Statement {
-	switch {
-	case p.tok.isAny("ROLES", "USERS"):
-		return p.refuse(roleFeature)
-	case p.tok.isAny("ALL", "CREATE", "ALTER", "DROP", "SELECT", "MODIFY", "AUTHORIZE", "DESCRIBE", "EXECUTE",
-		"UNMASK", "SELECT_MASKED"):
-		return p.refuse(permissionFeature)
-	}
-	p.expected("ROLES, USERS or a permission")
-	return nil
-}
-
 func (p *parser) procedure(start int) Statement {
 	stmt := &Procedure{Name: p.name("the name of a procedure")}
-	stmt.Args = enclosed(p, "(", ")", func() string {
-		if !p.tok.isLiteral(cql.StringLiteral) {
-			p.expected("a string")
-		}
-		return p.literal().Text
-	})
+	stmt.Args = enclosed(p, "(", ")", func() string { return p.constantOf(cql.StringLiteral, "a string").Text })
 	stmt.Span = p.span(start)
 	return stmt
 }

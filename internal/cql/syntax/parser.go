@@ -86,6 +86,8 @@ type parser struct {
 	// lenient reads other dialects too, and lists their constructs in extensions.
 	lenient    bool
 	extensions []Extension
+	// secret is set where any token may be part of a password, so that errors must quote none.
+	secret bool
 
 	// One of these is set when the parser stops early.
 	err         error
@@ -154,11 +156,13 @@ func (p *parser) expected(what string) {
 }
 
 func (p *parser) failAtToken(format, wanted string) {
-	switch p.tok.kind {
-	case badToken, openCommentToken:
-		p.fail(p.tok.Start, "%s", p.tok.text)
-	case endToken:
+	switch kind := p.tok.kind; {
+	case kind == endToken:
 		p.fail(p.tok.Start, format, "<EOF>", wanted)
+	case p.secret:
+		p.fail(p.tok.Start, format, hidden, wanted)
+	case kind == badToken || kind == openCommentToken:
+		p.fail(p.tok.Start, "%s", p.tok.text)
 	default:
 		p.fail(p.tok.Start, format, p.excerpt(p.tok.Span), wanted)
 	}
