@@ -174,6 +174,7 @@ func (d *tableDraft) drop(name string, timestamp mutation.Timestamp) error {
 		return err
 	}
 	dropped := *column
+	dropped.Mask = nil
 	// Cells hidden by an earlier drop stay hidden.
 	dropped.Type, dropped.DroppedAt = withoutUserTypes(column.Type), max(column.DroppedAt, timestamp)
 	d.dropped[name] = &dropped
@@ -222,15 +223,4 @@ func (d *tableDraft) setOptions(options []syntax.Option) error {
 		return configErrorf("Cannot alter table id.")
 	}
 	return d.options.set(given, d.mode)
-}
-
-// mask handles MASKED WITH, and DROP MASKED, for which there is never anything to drop.
-func (d *tableDraft) mask(definition syntax.ColumnDef) error {
-	switch {
-	case definition.Mask != nil && !d.model:
-		return errMasking
-	case d.columns[definition.Name.Text] == nil:
-		return d.missing(definition.Name.Text)
-	}
-	return nil
 }

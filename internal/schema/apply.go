@@ -18,6 +18,8 @@ type Context struct {
 	Seed uuid.UUID
 	// Datacenters has the number of nodes in each datacenter.
 	Datacenters map[string]int
+	// Masker is needed for a statement that has MASKED WITH.
+	Masker Masker
 }
 
 // Action is what happened to an object, in the native protocol's word.
@@ -53,7 +55,7 @@ type Change struct {
 // Apply returns the catalog that stmt makes of c, which is c itself if stmt changes nothing.
 // Errors are *cql.Error, of the class that Cassandra gives.
 func (c *Catalog) Apply(stmt syntax.SchemaChange, ctx Context) (*Catalog, Change, error) {
-	e := &edit{Context: ctx, catalog: c}
+	e := &edit{Context: ctx, catalog: c, mode: mode{masker: ctx.Masker}}
 	if err := e.apply(stmt); err != nil {
 		return nil, Change{}, unmarked(err)
 	}

@@ -140,9 +140,6 @@ func (k *Keyspace) newTable(stmt *syntax.CreateTable, given properties, m mode) 
 
 // column returns a static or regular column, without its ID.
 func (r *resolver) column(definition syntax.ColumnDef) (*Column, error) {
-	if definition.Mask != nil && !r.model {
-		return nil, errMasking
-	}
 	t, err := r.resolve(definition.Type)
 	if err != nil {
 		return nil, err
@@ -151,10 +148,9 @@ func (r *resolver) column(definition syntax.ColumnDef) (*Column, error) {
 	if definition.Static {
 		column.Kind = Static
 	}
-	return column, checkNameLength(column.Name)
+	column.Mask, err = r.mask(column, definition.Mask)
+	return column, cmp.Or(err, checkNameLength(column.Name))
 }
-
-var errMasking = cql.Invalidf("Cannot mask columns because dynamic data masking is not enabled: Sibyl does not support column masks")
 
 func checkNameLength(name string) error {
 	if len(name) > maxName {

@@ -252,7 +252,7 @@ func (l *keyspaceLoader) columns(records []columnRecord) (columns []*Column, _ e
 		}
 		column := &Column{
 			Name: record.Name, Type: t, Kind: kind, Position: record.Position, Descending: record.Descending,
-			ID: record.ID, DroppedAt: mutation.Never,
+			ID: record.ID, DroppedAt: mutation.Never, Mask: record.Mask,
 		}
 		if record.DroppedAt != nil {
 			column.DroppedAt = *record.DroppedAt

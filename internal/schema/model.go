@@ -71,6 +71,7 @@ func (m *Model) Apply(stmt syntax.SchemaChange, leniency Leniency) (Change, erro
 type mode struct {
 	model    bool
 	leniency Leniency
+	masker   Masker
 }
 
 func (m mode) isLax() bool { return m.leniency >= Lax }

@@ -101,6 +101,7 @@ type columnRecord struct {
 	Descending bool                `json:"descending,omitempty"`
 	ID         mutation.ColumnID   `json:"id,omitempty"`
 	DroppedAt  *mutation.Timestamp `json:"dropped_at,omitempty"`
+	Mask       *Mask               `json:"mask,omitempty"`
 }
 
 // Diff returns the records to write and delete so that a store that holds old holds c.
@@ -207,7 +208,7 @@ func recordColumns(columns []*Column) []columnRecord {
 	records := make([]columnRecord, len(columns))
 	for i, c := range columns {
 		records[i] = columnRecord{
-			Name: c.Name, Type: recordType(c.Type), Kind: c.Kind.String(), Position: c.Position, Descending: c.Descending, ID: c.ID,
+			Name: c.Name, Type: recordType(c.Type), Kind: c.Kind.String(), Position: c.Position, Descending: c.Descending, ID: c.ID, Mask: c.Mask,
 		}
 		if c.DroppedAt != mutation.Never {
 			records[i].DroppedAt = &c.DroppedAt

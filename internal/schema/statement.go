@@ -113,9 +113,9 @@ func (c *Column) declaration() string {
 		text = cql.QuoteName(c.Name) + " " + cql.QuoteString(c.Type.Name)
 	}
 	if c.Kind == Static {
-		return text + " static"
+		text += " static"
 	}
-	return text
+	return text + c.maskClause()
 }
 
 func (t *Table) keyClause() string {

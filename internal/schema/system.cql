@@ -22,6 +22,29 @@ CREATE TABLE system.prepared_statements (
     prepared_id blob PRIMARY KEY, logged_keyspace text, query_string text
 ) WITH comment = 'the statements that this node holds prepared' AND gc_grace_seconds = 0;
 
+CREATE TABLE system_auth.network_permissions (
+    role text PRIMARY KEY, dcs frozen<set<text>>
+) WITH comment = 'one row for each role that is limited to some datacenters';
+
+CREATE TABLE system_auth.resource_role_permissons_index (
+    resource text, role text,
+    PRIMARY KEY (resource, role)
+) WITH comment = 'the roles that have permissions on each resource';
+
+CREATE TABLE system_auth.role_members (
+    role text, member text,
+    PRIMARY KEY (role, member)
+) WITH comment = 'the roles to which each role was granted';
+
+CREATE TABLE system_auth.role_permissions (
+    role text, resource text, permissions set<text>,
+    PRIMARY KEY (role, resource)
+) WITH comment = 'the permissions that each role was granted';
+
+CREATE TABLE system_auth.roles (
+    role text PRIMARY KEY, can_login boolean, is_superuser boolean, member_of set<text>, salted_hash text
+) WITH comment = 'one row for each role';
+
 CREATE TABLE system_schema.aggregates (
     keyspace_name text, aggregate_name text, argument_types frozen<list<text>>, final_func text, initcond text,
     return_type text, state_func text, state_type text,

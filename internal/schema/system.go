@@ -18,6 +18,7 @@ var systemKeyspaces = sync.OnceValue(func() directory[*Keyspace] {
 	local := Replication{Strategy: Local}
 	keyspaces := map[string]*Keyspace{
 		"system":                {Replication: local, DurableWrites: true},
+		"system_auth":           {Replication: local, DurableWrites: true},
 		"system_schema":         {Replication: local, DurableWrites: true},
 		"system_distributed":    {Replication: local, DurableWrites: true},
 		"system_virtual_schema": {Replication: local, Virtual: true},

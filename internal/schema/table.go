@@ -39,6 +39,8 @@ type Column struct {
 	ID mutation.ColumnID
 	// DroppedAt hides cells written at or before it. It is mutation.Never for a column that was never dropped.
 	DroppedAt mutation.Timestamp
+	// Mask is nil if the column has none. A view's columns have their base's; see Catalog.Guardian.
+	Mask *Mask
 }
 
 // IsKey reports whether c is part of the primary key.
