@@ -24,6 +24,7 @@ type application struct {
 	Rack       string         `json:"rack"`
 	Address    netip.AddrPort `json:"address"`
 	Replace    string         `json:"replace,omitempty"`
+	Auth       bool           `json:"auth,omitempty"`
 }
 
 // verdict is the final answer: a refusal, or an encoded state that has the newcomer in it. After an error, the newcomer asks again.
@@ -62,6 +63,9 @@ func (c *Cluster) admit(ctx context.Context, id uuid.UUID, a application) (err e
 	}
 	if !c.admitting.Load() {
 		return notYet{errors.New("it is still starting")}
+	}
+	if a.Auth && state.Roles == nil {
+		return errors.New("this node requires logins and the cluster does not; to turn them on for all nodes, restart a member with --auth")
 	}
 	node := &metadata.Node{Node: ring.Node{ID: id, Datacenter: a.Datacenter, Rack: a.Rack}}
 	if a.Replace != "" {

@@ -37,7 +37,9 @@ type Config struct {
 	ClusterName, Datacenter, Rack string
 	// Replace is the id or address of a dead node whose place a new one takes. A member ignores it.
 	Replace string
-	Logger  *slog.Logger
+	// Auth keeps a new node out of a cluster that asks for no login.
+	Auth   bool
+	Logger *slog.Logger
 }
 
 // Cluster is one node's membership.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/mutation"
@@ -18,6 +19,7 @@ import (
 // Command is one change to the metadata, with all that its result depends on. Exactly one field is set.
 type Command struct {
 	Schema *SchemaCommand `json:"schema,omitempty"`
+	Roles  *auth.Command  `json:"roles,omitempty"`
 	// Admit adds a Joining node. Its RaftID and Status are filled in.
 	Admit *Node `json:"admit,omitempty"`
 	// Leave asks that a node hand over its data and go. GiveUp does so for a dead one.
@@ -37,6 +39,8 @@ type SchemaCommand struct {
 	Keyspace  string             `json:"keyspace,omitempty"`
 	Timestamp mutation.Timestamp `json:"timestamp"`
 	Seed      uuid.UUID          `json:"seed"`
+	By        auth.User          `json:"by,omitzero"`
+	Masks     schema.BoundMasks  `json:"masks,omitempty"`
 }
 
 // RebuildCommand names an index or a view to build again.
@@ -98,6 +102,10 @@ func (s *State) apply(command Command, epoch uint64) (*State, schema.Change, err
 		if change, err = next.changeSchema(command.Schema); next.Catalog == s.Catalog {
 			return s, change, err
 		}
+	case command.Roles != nil:
+		if change, err = next.changeRoles(command.Roles); next.Roles == s.Roles {
+			return s, change, err
+		}
 	case command.Admit != nil:
 		err = next.admit(*command.Admit)
 	case command.Leave != nil:
@@ -139,16 +147,20 @@ func (s *State) changeSchema(command *SchemaCommand) (schema.Change, error) {
 	if !ok {
 		return schema.Change{}, fmt.Errorf("%T is not a schema change", parsed)
 	}
+	if err := s.Roles.MayChangeSchema(command.By, statement, command.Keyspace, s.Catalog); err != nil {
+		return schema.Change{}, err
+	}
 	datacenters := map[string]int{}
 	for _, node := range s.Nodes {
 		datacenters[node.Datacenter]++
 	}
 	catalog, change, err := s.Catalog.Apply(statement, schema.Context{
-		Keyspace: command.Keyspace, Timestamp: command.Timestamp, Seed: command.Seed, Datacenters: datacenters,
+		Keyspace: command.Keyspace, Timestamp: command.Timestamp, Seed: command.Seed, Datacenters: datacenters, Masker: command.Masks.Find,
 	})
 	if err != nil {
 		return change, err
 	}
+	s.Roles = s.Roles.FollowSchema(command.By, change, catalog)
 	old := s.Catalog
 	if s.Catalog, s.SchemaEpoch = catalog, s.Epoch; change.Target == schema.KeyspaceTarget {
 		s.noteReplication(change.Keyspace, old.Keyspace(change.Keyspace), catalog.Keyspace(change.Keyspace))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/schema"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
@@ -46,6 +47,7 @@ func (s *State) addRecords(groups map[string][]storage.Record, old *State) error
 		groups[stateRecords] = append(groups[stateRecords], record)
 	}
 	put(headerKey, s.Header)
+	s.Roles.Diff(old.Roles, put)
 	putChanged(put, nodePrefix, old.Nodes, s.Nodes, func(n *Node) uint64 { return n.RaftID })
 	putChanged(put, receiptPrefix, old.receipts, s.receipts, func(r *receipt) uint64 { return r.Epoch })
 	return err
@@ -85,7 +87,12 @@ func loadState(store *storage.Store) (*State, error) {
 
 func stateOf(groups map[string][]storage.Record) (s *State, err error) {
 	s = &State{}
+	roles := map[string][]byte{}
 	for _, record := range groups[stateRecords] {
+		if strings.HasPrefix(record.Key, auth.RecordPrefix) {
+			roles[record.Key] = record.Value
+			continue
+		}
 		var into any = &s.Header
 		if strings.HasPrefix(record.Key, nodePrefix) {
 			s.Nodes = append(s.Nodes, &Node{})
@@ -106,6 +113,9 @@ func stateOf(groups map[string][]storage.Record) (s *State, err error) {
 		records[i] = schema.Record(record)
 	}
 	if s.Catalog, err = schema.Load(records); err != nil {
+		return nil, err
+	}
+	if s.Roles, err = auth.Load(roles); err != nil {
 		return nil, err
 	}
 	s.derive()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
@@ -23,6 +24,8 @@ type State struct {
 	// Nodes are in the order in which they were admitted.
 	Nodes   []*Node
 	Catalog *schema.Catalog
+	// Roles is nil while logins are off.
+	Roles *auth.Roles
 
 	// receipts are those of the latest proposals, oldest first.
 	receipts []*receipt
