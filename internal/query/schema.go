@@ -18,29 +18,49 @@ import (
 // spreadTimeout bounds the wait for live nodes to learn of a schema change. It is within drivers' default timeouts.
 const spreadTimeout = 1500 * time.Millisecond
 
-func (x *execution) changeSchema(s *Statement) error {
+func (x *execution) changeSchema(tree syntax.SchemaChange, s *Statement) error {
+	state := x.request.State
+	if err := state.Roles.MayChangeSchema(x.options.User, tree, s.keyspace, state.Catalog); err != nil {
+		return err
+	}
+	// Cassandra's manual has every cluster do this, so scripts that set one up rely on it.
+	if alter, ok := tree.(*syntax.AlterKeyspace); ok && alter.Name.Text == "system_auth" {
+		x.warn("system_auth was left as it is: every node has all the roles, whatever its replication")
+		return nil
+	}
 	if err := x.checkViewFilter(s); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(x.request.Context, x.engine.SchemaTimeout)
-	defer cancel()
-	change, err := x.engine.Cluster.Log.Submit(ctx, metadata.Command{Schema: &metadata.SchemaCommand{
-		Statement: s.text, Keyspace: s.keyspace, Timestamp: x.engine.Coordinator.Clock.Next(), Seed: uuid.New(),
-	}})
-	if errors.Is(err, metadata.ErrNoQuorum) {
-		return &cql.Error{
-			Code: cql.WriteTimeout, Consistency: cql.Quorum, Required: 1, WriteType: cql.SimpleWrite,
-			Message: fmt.Sprintf("The schema change timed out, and may yet be applied: %v", err),
-		}
-	} else if err != nil {
+	masks, err := x.bindMasks(tree, s.keyspace)
+	if err != nil {
 		return err
 	}
-	x.spread(s, change)
-	if x.result.Warnings = append(x.result.Warnings, change.Warnings...); change.Action != "" {
+	change, err := x.submit(tree, "schema change", metadata.Command{Schema: &metadata.SchemaCommand{
+		Statement: s.text, Keyspace: s.keyspace, Timestamp: x.engine.Coordinator.Clock.Next(), Seed: uuid.New(), By: x.options.User, Masks: masks,
+	}})
+	if err == nil && change.Action != "" {
 		x.result.Kind, x.result.Change = SchemaChange, change
 		x.result.Warnings = append(x.result.Warnings, x.engine.Advise(x.engine.Cluster.Log.State(), change)...)
 	}
-	return nil
+	return err
+}
+
+// submit has the cluster apply a statement's command, and passes on its warnings. What names it for an error.
+func (x *execution) submit(tree syntax.Statement, what string, command metadata.Command) (schema.Change, error) {
+	ctx, cancel := context.WithTimeout(x.request.Context, x.engine.SchemaTimeout)
+	defer cancel()
+	change, err := x.engine.Cluster.Log.Submit(ctx, command)
+	if errors.Is(err, metadata.ErrNoQuorum) {
+		return change, &cql.Error{
+			Code: cql.WriteTimeout, Consistency: cql.Quorum, Required: 1, WriteType: cql.SimpleWrite,
+			Message: fmt.Sprintf("The %s timed out, and may yet be applied: %v", what, err),
+		}
+	} else if err != nil {
+		return change, err
+	}
+	x.spread(tree, change)
+	x.result.Warnings = append(x.result.Warnings, change.Warnings...)
+	return change, nil
 }
 
 // checkViewFilter binds the WHERE clause of a new view, which the catalog cannot do itself.
@@ -58,11 +78,11 @@ func (x *execution) checkViewFilter(s *Statement) error {
 }
 
 // spread waits until the live nodes know of a change, so that the client may use it through any of them.
-func (x *execution) spread(s *Statement, change schema.Change) {
+func (x *execution) spread(tree syntax.Statement, change schema.Change) {
 	c := x.engine.Cluster
 	ctx, cancel := context.WithTimeout(x.request.Context, spreadTimeout)
 	defer cancel()
-	switch s.tree.(type) {
+	switch tree.(type) {
 	case *syntax.CreateIndex, *syntax.CreateView:
 		if _, err := c.Log.Await(ctx, func(s *metadata.State) bool { return len(s.Catalog.Builds()) == 0 }); err != nil {
 			x.warn("It is being built, and cannot be read until every node has finished; see nodetool viewbuildstatus")

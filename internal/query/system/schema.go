@@ -28,6 +28,8 @@ func addSchema(b *builder, catalog *schema.Catalog, virtual bool) {
 			addIndexes(b, keyspace)
 		case "views":
 			addViews(b, keyspace)
+		case "column_masks":
+			addColumnMasks(b, keyspace)
 		case "dropped_columns":
 			addDroppedColumns(b, keyspace)
 		}

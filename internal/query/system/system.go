@@ -63,6 +63,8 @@ func Read(node *Node, state *metadata.State, table *schema.Table, keys []mutatio
 		}
 	case "system_distributed":
 		addViewBuilds(b, state)
+	case "system_auth":
+		addAuth(b, state.Roles)
 	case "system_schema":
 		addSchema(b, state.Catalog, false)
 	case "system_virtual_schema":
