@@ -82,12 +82,13 @@ const (
 )
 
 const (
-	opError       Opcode = 0x00
-	opReady       Opcode = 0x02
-	opSupported   Opcode = 0x06
-	opResult      Opcode = 0x08
-	opEvent       Opcode = 0x0C
-	opAuthSuccess Opcode = 0x10
+	opError        Opcode = 0x00
+	opReady        Opcode = 0x02
+	opAuthenticate Opcode = 0x03
+	opSupported    Opcode = 0x06
+	opResult       Opcode = 0x08
+	opEvent        Opcode = 0x0C
+	opAuthSuccess  Opcode = 0x10
 )
 
 var requestNames = [256]string{

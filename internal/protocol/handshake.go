@@ -3,6 +3,8 @@ package protocol
 import (
 	"strconv"
 	"strings"
+
+	"github.com/sibyldb/sibyl/internal/cql"
 )
 
 // DecodeOptions checks an OPTIONS request, which has no fields.
@@ -76,6 +78,16 @@ func DecodeAuthResponse(e *Envelope) ([]byte, error) {
 	return token, d.err
 }
 
+// DecodeCredentials reads such a token as SASL PLAIN: three fields with zero bytes between them.
+// The first, a role to act as, is ignored, as on Cassandra.
+func DecodeCredentials(token []byte) (name, password string, err error) {
+	fields := strings.SplitN(string(token), "\x00", 4)
+	if len(fields) != 3 {
+		return "", "", cql.Errorf(cql.BadCredentials, "Credential format error: username or password is empty or contains NUL(\\0) character")
+	}
+	return fields[1], fields[2], nil
+}
+
 // AppendSupported appends the answer to OPTIONS.
 func (r Reply) AppendSupported(dst []byte, cqlVersion string) []byte {
 	start := len(dst)
@@ -91,6 +103,14 @@ func (r Reply) AppendSupported(dst []byte, cqlVersion string) []byte {
 
 // AppendReady appends the answer to STARTUP and to REGISTER.
 func (r Reply) AppendReady(dst []byte) []byte { return finish(r.begin(dst, opReady), len(dst)) }
+
+// authenticator is the class by which drivers know to send a name and password.
+const authenticator = "org.apache.cassandra.auth.PasswordAuthenticator"
+
+// AppendAuthenticate appends the answer to STARTUP that asks for a login.
+func (r Reply) AppendAuthenticate(dst []byte) []byte {
+	return finish(appendString(r.begin(dst, opAuthenticate), authenticator), len(dst))
+}
 
 // AppendAuthSuccess appends the answer to an AUTH_RESPONSE that is accepted.
 func (r Reply) AppendAuthSuccess(dst []byte) []byte {

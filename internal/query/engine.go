@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cluster"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/coordinator"
@@ -26,6 +27,8 @@ type Engine struct {
 	Coordinator *coordinator.Coordinator
 	Derived     *derived.Service
 	Node        *system.Node
+	// Gate checks and hashes passwords.
+	Gate *auth.Gate
 	// SchemaTimeout bounds the wait for the cluster to agree on a schema change.
 	SchemaTimeout time.Duration
 	// Now is the time for expiry and for CQL's time functions.
@@ -45,11 +48,15 @@ type Statement struct {
 	Columns []cql.Column
 	// Qualified is set if its meaning does not depend on the keyspace in use.
 	Qualified bool
+	// HasPassword is set if its text must be shown nowhere, except through syntax.Redact.
+	HasPassword bool
 
 	// It has a plan, or else a tree with the text and keyspace that this came from.
 	plan           *plan.Plan
 	tree           syntax.Statement
 	text, keyspace string
+	// read is set for a SELECT.
+	read readAccess
 }
 
 // Prepare parses and binds a statement. Keyspace is the one in use, or empty.
@@ -61,16 +68,19 @@ func (e *Engine) Prepare(text, keyspace string) (*Statement, error) {
 	switch tree := tree.(type) {
 	case syntax.Refused:
 		return nil, cql.Unsupported(tree.Feature())
-	case syntax.SchemaChange, *syntax.Describe, *syntax.Use, *syntax.Procedure:
+	case syntax.SchemaChange, *syntax.Describe, *syntax.Use, *syntax.Procedure, *syntax.ListRoles, *syntax.ListPermissions:
 		return &Statement{tree: tree, text: text, keyspace: keyspace}, nil
+	case syntax.RoleChange:
+		return &Statement{HasPassword: syntax.Redact(text) != text, tree: tree, keyspace: keyspace}, nil
 	}
-	bound, err := plan.Bind(e.Cluster.Log.State().Catalog, keyspace, tree)
+	catalog := e.Cluster.Log.State().Catalog
+	bound, err := plan.Bind(catalog, keyspace, tree)
 	if err != nil {
 		return nil, err
 	}
 	s := &Statement{Markers: bound.Markers, PartitionKey: bound.PartitionKey, Qualified: bound.Qualified, plan: bound}
 	if bound.Select != nil {
-		s.Columns = bound.Select.Selection.Columns
+		s.Columns, s.read = bound.Select.Selection.Columns, newReadAccess(catalog, tree.(*syntax.Select), bound.Select)
 	}
 	return s, nil
 }
@@ -78,7 +88,12 @@ func (e *Engine) Prepare(text, keyspace string) (*Statement, error) {
 // IsStale reports whether a statement must be prepared again, because one of its tables was altered or dropped.
 func (e *Engine) IsStale(s *Statement) bool {
 	catalog := e.Cluster.Log.State().Catalog
-	return s.plan != nil && slices.ContainsFunc(s.plan.Tables, func(table *schema.Table) bool { return !table.SameDefinition(catalog.Find(table)) })
+	changed := func(table *schema.Table) bool { return !table.SameDefinition(catalog.Find(table)) }
+	if s.plan == nil {
+		return false
+	}
+	readsView := s.plan.Select != nil && s.read.guardian != s.plan.Select.Table
+	return slices.ContainsFunc(s.plan.Tables, changed) || readsView && changed(s.read.guardian)
 }
 
 // OnSchemaChange has listener told, in order, of each change that clients should hear of. It must not block.
@@ -88,6 +103,9 @@ func (e *Engine) OnSchemaChange(listener func(schema.Change)) { e.Cluster.Log.On
 func (e *Engine) Execute(ctx context.Context, s *Statement, options *Options, result *Result) error {
 	x := e.begin(ctx, options, result)
 	defer x.end()
+	if err := x.admit(); err != nil {
+		return err
+	}
 	if err := x.bindValues(&x.env, s, options.Values); err != nil {
 		return err
 	}
@@ -95,25 +113,34 @@ func (e *Engine) Execute(ctx context.Context, s *Statement, options *Options, re
 	case s.plan == nil:
 		return x.runCommand(s)
 	case s.plan.Select != nil:
-		return x.runSelect(s.plan.Select)
+		return x.applySelect(s.plan.Select, &s.read)
 	case s.plan.Write != nil:
+		if err := x.authorizeWrites(s.plan.Write); err != nil {
+			return err
+		}
 		if err := x.addChange(s.plan.Write, &x.env); err != nil {
 			return err
 		}
-		return x.runWrites(nil)
+		return x.applyWrites(nil)
+	}
+	if err := x.authorizeWrites(s.plan.Batch.Writes...); err != nil {
+		return err
 	}
 	for _, write := range s.plan.Batch.Writes {
 		if err := x.addChange(write, &x.env); err != nil {
 			return err
 		}
 	}
-	return x.runWrites(s.plan.Batch)
+	return x.applyWrites(s.plan.Batch)
 }
 
 // Batch runs statements that a client grouped, as BEGIN BATCH would.
 func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []BatchEntry, options *Options, result *Result) error {
 	x := e.begin(ctx, options, result)
 	defer x.end()
+	if err := x.admit(); err != nil {
+		return err
+	}
 	writes := make([]*plan.Write, len(entries))
 	for i, entry := range entries {
 		if entry.Statement.plan == nil || entry.Statement.plan.Write == nil {
@@ -125,6 +152,9 @@ func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []Bat
 	if err != nil {
 		return err
 	}
+	if err := x.authorizeWrites(writes...); err != nil {
+		return err
+	}
 	envs := slices.Repeat([]expr.Env{x.env}, len(entries))
 	for i, entry := range entries {
 		if err := x.bindValues(&envs[i], entry.Statement, entry.Values); err != nil {
@@ -134,7 +164,7 @@ func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []Bat
 			return err
 		}
 	}
-	return x.runWrites(batch)
+	return x.applyWrites(batch)
 }
 
 // Unique implements plan.Source.
@@ -142,7 +172,7 @@ func (e *Engine) Unique() (time int64, node uint32) {
 	return int64(e.Coordinator.Clock.Next()), binary.BigEndian.Uint32(e.Cluster.ID[:])
 }
 
-// runCommand runs a statement that touches no rows.
+// runCommand runs a statement that touches no rows. Any role may USE and DESCRIBE; the others check for themselves.
 func (x *execution) runCommand(s *Statement) error {
 	switch tree := s.tree.(type) {
 	case *syntax.Use:
@@ -155,6 +185,14 @@ func (x *execution) runCommand(s *Statement) error {
 		return x.describe(tree, s.keyspace)
 	case *syntax.Procedure:
 		return x.call(tree)
+	case *syntax.ListRoles:
+		return x.listRoles(tree)
+	case *syntax.ListPermissions:
+		return x.listPermissions(tree, s.keyspace)
+	case syntax.RoleChange:
+		return x.changeRoles(tree, s.keyspace)
+	case syntax.SchemaChange:
+		return x.changeSchema(tree, s)
 	}
-	return x.changeSchema(s)
+	return auth.ErrNoRule
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/coordinator"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
@@ -18,6 +19,7 @@ type execution struct {
 	options *Options
 	result  *Result
 	request coordinator.Request
+	rights  *auth.Rights
 	env     expr.Env
 	values  [][]byte
 
@@ -51,7 +53,7 @@ func (e *Engine) begin(ctx context.Context, options *Options, result *Result) *e
 
 // end clears only the part that was used, since the other is unlikely to be in the processor's cache.
 func (x *execution) end() {
-	x.options, x.result, x.request, x.env, x.values = nil, nil, coordinator.Request{}, expr.Env{}, emptied(x.values)
+	x.options, x.result, x.rights, x.request, x.env, x.values = nil, nil, nil, coordinator.Request{}, expr.Env{}, emptied(x.values)
 	if len(x.changes) > 0 {
 		x.changes, x.first = emptied(x.changes), mutation.Mutation{}
 		x.writes = coordinator.Writes{Tables: emptied(x.writes.Tables), Mutations: emptied(x.writes.Mutations)}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/netip"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
@@ -27,6 +28,8 @@ type Options struct {
 	Keyspace string
 	// Local is the address at which the client reached this node.
 	Local netip.AddrPort
+	// User is who asks. While logins are on, the zero User is refused everything.
+	User auth.User
 }
 
 // ResultKind says which fields of a Result are set.

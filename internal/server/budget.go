@@ -4,6 +4,9 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/protocol"
 )
 
 const (
@@ -63,6 +66,10 @@ func (c *conn) waitWhile(busy func() bool) {
 
 // reserve charges the request being read for more of a large body.
 func (c *conn) reserve(size int) error {
+	if c.user.Load() == nil && c.server.roles() != nil {
+		// A stranger must not take memory that others wait for.
+		return &protocol.FatalError{Err: cql.Errorf(cql.ProtocolError, "A request before login may have at most %d bytes", protocol.SmallBodySize)}
+	}
 	t, budget := c.reading, c.server.budget
 	t.cost += int64(size)
 	c.charge(int64(size))

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/protocol"
 )
@@ -32,9 +33,10 @@ type conn struct {
 	ctx    context.Context // ends when the connection closes
 	cancel context.CancelFunc
 
-	keyspace atomic.Pointer[string] // set by USE
-	held     atomic.Int64           // the cost of its requests, and unsent
-	unsent   atomic.Int64           // the bytes of replies not yet written
+	user     atomic.Pointer[auth.User] // nil until requests are taken
+	keyspace atomic.Pointer[string]    // set by USE
+	held     atomic.Int64              // the cost of its requests, and unsent
+	unsent   atomic.Int64              // the bytes of replies not yet written
 
 	// These are for the reader alone.
 	reader  *protocol.Reader
@@ -66,6 +68,9 @@ func newConn(server *Server, socket net.Conn) *conn {
 // serve reads requests until the connection ends, and returns once all of them are done.
 func (c *conn) serve() {
 	defer c.close()
+	if c.server.roles() != nil {
+		c.setReadDeadline(time.Now().Add(loginTimeout))
+	}
 	var err error
 	for err == nil {
 		c.awaitRoom()
@@ -130,7 +135,7 @@ func (c *conn) receive(t *task) (isForWorker bool, err error) {
 	switch {
 	case err != nil:
 		return false, err
-	case c.started && !isControl(t.envelope.Opcode):
+	case c.user.Load() != nil && !isControl(t.envelope.Opcode):
 		return true, nil
 	}
 	return false, c.control(&t.envelope)

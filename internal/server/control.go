@@ -7,12 +7,12 @@ import (
 )
 
 // isControl reports whether a request is about the connection itself. The
-// reader answers those, as they never block and may change how it reads.
+// reader answers those, as they may change how it reads or who is asking.
 func isControl(op protocol.Opcode) bool {
 	return op == protocol.OpOptions || op == protocol.OpStartup || op == protocol.OpRegister || op == protocol.OpAuthResponse
 }
 
-// control answers such a request, and refuses any that comes before STARTUP.
+// control answers such a request, and refuses any that comes before STARTUP or a login.
 func (c *conn) control(e *protocol.Envelope) error {
 	switch {
 	case e.Opcode == protocol.OpOptions:
@@ -25,14 +25,13 @@ func (c *conn) control(e *protocol.Envelope) error {
 	case !c.started:
 		err := cql.Errorf(cql.ProtocolError, "Unexpected message %s, expecting STARTUP or OPTIONS", e.Opcode)
 		return &protocol.FatalError{Err: err}
-	case e.Opcode == protocol.OpRegister:
-		return c.register(e)
+	case e.Opcode == protocol.OpAuthResponse:
+		return c.login(e)
+	case c.user.Load() == nil:
+		err := cql.Errorf(cql.ProtocolError, "Unexpected message %s, expecting SASL_RESPONSE", e.Opcode)
+		return &protocol.FatalError{Err: err}
 	default:
-		// No login was asked for, so any is as good as none, as on Cassandra.
-		if _, err := protocol.DecodeAuthResponse(e); err != nil {
-			return err
-		}
-		c.send(e.Reply().AppendAuthSuccess(nil))
+		return c.register(e)
 	}
 	return nil
 }
@@ -45,8 +44,8 @@ func (c *conn) startup(e *protocol.Envelope) error {
 	if err != nil {
 		return err
 	}
-	// READY and the replies before it are the last to travel bare.
-	c.send(e.Reply().AppendReady(nil))
+	// This reply and those before it are the last to travel bare.
+	c.greet(e.Reply())
 	c.waitWhile(func() bool { return c.unsent.Load() > 0 })
 
 	c.started = true

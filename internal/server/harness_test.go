@@ -38,6 +38,7 @@ type fakeEngine struct {
 func (e *fakeEngine) Prepare(text, _ string) (*query.Statement, error) {
 	words := strings.Fields(text)
 	s := &query.Statement{Columns: []cql.Column{{Name: words[0], Type: cql.Blob}}, Qualified: words[0] != "unqualified"}
+	s.HasPassword = words[0] == "password"
 	for _, name := range words[1:] {
 		s.Markers = append(s.Markers, cql.Column{Name: name, Type: cql.Blob})
 	}

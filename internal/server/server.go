@@ -24,6 +24,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/protocol"
@@ -59,6 +60,7 @@ type engine interface {
 // Server answers CQL clients. It is safe for concurrent use.
 type Server struct {
 	engine     engine
+	gate       *auth.Gate // nil where logins can never be on
 	logger     *slog.Logger
 	statements *statements
 	budget     *budget
@@ -72,7 +74,11 @@ type Server struct {
 }
 
 // New returns a Server that runs requests on engine. It starts no goroutine until it serves.
-func New(engine *query.Engine, config Config) *Server { return newServer(engine, config) }
+func New(engine *query.Engine, config Config) *Server {
+	s := newServer(engine, config)
+	s.gate = engine.Gate
+	return s
+}
 
 func newServer(engine engine, config Config) *Server {
 	memory := cmp.Or(config.MemoryBudget, defaultMemoryBudget)

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/protocol"
 	"github.com/sibyldb/sibyl/internal/query"
 	"github.com/sibyldb/sibyl/internal/query/system"
@@ -111,7 +112,7 @@ func (s *statements) prepare(text, keyspace string) (*statement, error) {
 	}
 	if !s.prepared.put(made.id, made) {
 		return nil, cql.Invalidf("Prepared statement of size %d bytes is larger than allowed maximum of %d MB: %.200s...",
-			made.weight, s.prepared.capacity>>20, text)
+			made.weight, s.prepared.capacity>>20, syntax.Redact(text))
 	}
 	return made, nil
 }
@@ -132,7 +133,8 @@ func (s *statement) readyForCache() {
 func (s *statements) list() []system.Prepared {
 	var list []system.Prepared
 	for _, found := range s.prepared.all() {
-		if s.isCurrent(found) {
+		// Even the id would give a password away, being a fast hash of the text.
+		if s.isCurrent(found) && !found.HasPassword {
 			list = append(list, system.Prepared{ID: found.id[:], Keyspace: found.keyspace, Text: found.text})
 		}
 	}

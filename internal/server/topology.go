@@ -19,6 +19,7 @@ type peer struct {
 }
 
 // FollowCluster has clients told when other nodes join, leave, start serving and stop.
+// It also ends the connections whose login no longer stands.
 func (s *Server) FollowCluster(c *cluster.Cluster) {
 	var mu sync.Mutex
 	told := map[uuid.UUID]peer{}
@@ -51,6 +52,9 @@ func (s *Server) FollowCluster(c *cluster.Cluster) {
 	c.Log.Watch(func(old, next *metadata.State) {
 		if old.Stage != next.Stage {
 			refresh()
+		}
+		if old.Roles != next.Roles {
+			s.expelStrangers(next.Roles)
 		}
 	})
 	refresh()

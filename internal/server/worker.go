@@ -106,6 +106,9 @@ func (c *call) reply(warnings []string) protocol.Reply {
 }
 
 func (c *call) prepare(keyspace string) error {
+	if err := c.conn.checkUser(); err != nil {
+		return err
+	}
 	s, err := c.conn.server.statements.prepare(string(c.request.Text), keyspace)
 	if err != nil {
 		return err
@@ -157,7 +160,7 @@ func (c *call) setOptions(keyspace string) {
 		Consistency: r.Consistency, SerialConsistency: r.SerialConsistency,
 		PageSize: r.PageSize, PagingState: r.PagingState,
 		Timestamp: mutation.Never, Now: mutation.Seconds(r.Now),
-		Keyspace: keyspace, Local: c.conn.local,
+		Keyspace: keyspace, Local: c.conn.local, User: *c.conn.user.Load(),
 	}
 	if r.Timestamp != protocol.NoTimestamp {
 		c.options.Timestamp = mutation.Timestamp(r.Timestamp)

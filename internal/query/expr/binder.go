@@ -19,6 +19,9 @@ type Binder struct {
 	// selection is set while selectors are bound, and gathers what they need.
 	selection   *Selection
 	inAggregate bool
+	// guardian is then the table whose masks hold, unless inClear is set.
+	guardian *schema.Table
+	inClear  bool
 	// inflations counts the enclosing calls that multiply the size of their argument.
 	inflations int
 

@@ -22,6 +22,8 @@ type Env struct {
 	Seconds mutation.Seconds
 	// Row is for selectors only.
 	Row Row
+	// Masks makes selectors read columns through their masks.
+	Masks bool
 
 	// aggregates holds the results for a group while it is being finished.
 	aggregates [][]byte

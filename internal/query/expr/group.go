@@ -44,9 +44,9 @@ func (b *Binder) bindAggregate(e syntax.Expr, f *function.Function) (Expr, error
 // GroupKey binds one item of GROUP BY, and returns the column that it depends on.
 // Rows in the order of that column have equal keys next to each other.
 func (b *Binder) GroupKey(e syntax.Expr) (Expr, *schema.Column, error) {
-	b.selection = &Selection{}
+	b.selection, b.guardian = &Selection{}, b.Catalog.Guardian(b.Table)
 	defer func() { b.selection = nil }()
-	key, err := b.bindSelector(e)
+	key, err := b.bindClear(e)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -44,7 +44,7 @@ func (b *Binder) metadataType(e *syntax.Call, kind metadataKind) (*cql.Type, err
 }
 
 func (b *Binder) bindMetadata(e *syntax.Call, kind metadataKind, t *cql.Type) (Expr, error) {
-	subject, err := b.bindSelector(e.Args[0])
+	subject, err := b.bindClear(e.Args[0])
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +57,8 @@ func (b *Binder) bindMetadata(e *syntax.Call, kind metadataKind, t *cql.Type) (E
 		return nil, cql.Errorf(cql.SyntaxError, "%s takes a column or a part of one, not %s", kind, b.Text(e.Args[0]))
 	case c.IsKey():
 		return nil, cql.Invalidf("Cannot use selection function %s on PRIMARY KEY part %s", kind, c.Name)
+	case root != subject && b.maskOf(c.Column) != nil:
+		b.selection.Probed = append(b.selection.Probed, c.Name)
 	}
 	return &metadata{typed{t}, kind, subject}, nil
 }

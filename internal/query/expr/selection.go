@@ -15,6 +15,8 @@ type Selection struct {
 	Columns []cql.Column
 	// Reads holds each column that is read, once.
 	Reads []*schema.Column
+	// Probed names the masked columns of which it tells, by writetime or ttl, whether they have some part.
+	Probed []string
 	// HasAggregates means that rows must go through a Group.
 	HasAggregates bool
 
@@ -28,13 +30,17 @@ type Selection struct {
 // Selection binds the selectors of stmt.
 func (b *Binder) Selection(stmt *syntax.Select) (*Selection, error) {
 	s := &Selection{keySize: len(b.Table.PartitionKey)}
-	b.selection = s
+	b.selection, b.guardian = s, b.Catalog.Guardian(b.Table)
 	defer func() { b.selection = nil }()
 
 	if len(stmt.Selectors) == 0 {
 		s.Reads = slices.Clone(b.Table.Columns)
 		for _, c := range b.Table.Columns {
-			s.add(b.describe(c.Name, c.Type), column{c})
+			shown, err := b.shown(c)
+			if err != nil {
+				return nil, err
+			}
+			s.add(b.describe(c.Name, c.Type), shown)
 		}
 	}
 	for _, selector := range stmt.Selectors {
@@ -119,7 +125,7 @@ func (b *Binder) bindTypedSelector(e syntax.Expr, r receiver) (Expr, error) {
 	var bound Expr
 	switch e := e.(type) {
 	case *syntax.ColumnRef:
-		bound = b.read(b.Table.Column(e.Text))
+		bound, err = b.read(b.Table.Column(e.Text))
 	case *syntax.TypeHint:
 		bound, err = b.bindSelectorHint(e, t)
 	case *syntax.Cast:
@@ -139,11 +145,11 @@ func (b *Binder) bindTypedSelector(e syntax.Expr, r receiver) (Expr, error) {
 	return retype(bound, r.t)
 }
 
-func (b *Binder) read(c *schema.Column) Expr {
+func (b *Binder) read(c *schema.Column) (Expr, error) {
 	if !slices.Contains(b.selection.Reads, c) {
 		b.selection.Reads = append(b.selection.Reads, c)
 	}
-	return column{c}
+	return b.shown(c)
 }
 
 func (b *Binder) bindSelectorHint(e *syntax.TypeHint, t *cql.Type) (Expr, error) {
