@@ -7,6 +7,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/admin"
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
 	"github.com/sibyldb/sibyl/internal/advisor/rules"
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cluster"
 	"github.com/sibyldb/sibyl/internal/cluster/hints"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
@@ -45,10 +46,14 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	n.cluster, err = cluster.Start(ctx, cluster.Config{
 		Store: n.store, Network: on.Network, Logger: config.Logger,
 		Listen: at.listen, Broadcast: at.broadcast, StoragePort: config.StoragePort, GossipPort: config.GossipPort,
-		Seeds: config.Seeds, Replace: config.Replace,
+		Seeds: config.Seeds, Replace: config.Replace, Auth: config.Auth,
 		ClusterName: config.ClusterName, Datacenter: config.Datacenter, Rack: config.Rack,
 	})
 	if err != nil {
+		return err
+	}
+	n.gate = auth.NewGate(func() *auth.Roles { return n.cluster.Log.State().Roles }, n.cluster.Datacenter, config.Logger)
+	if err := n.establishLogins(ctx); err != nil {
 		return err
 	}
 	engine, parts, err := n.assemble(on, at)
@@ -119,7 +124,7 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 		},
 	})
 	engine := &query.Engine{
-		Cluster: c, Coordinator: coordinating, Derived: parts.Derived, Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(), Advise: advise,
+		Cluster: c, Coordinator: coordinating, Gate: n.gate, Derived: parts.Derived, Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(), Advise: advise,
 		Node: &system.Node{Listen: at.listen, Self: c.Self, Peers: c.Peers, Started: parts.Started},
 	}
 	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare})

@@ -44,6 +44,13 @@ type Config struct {
 	// Insecure allows an address other than loopback. Whoever can reach it can read and change all data.
 	Insecure bool
 
+	// Auth requires clients to log in, and enforces their permissions. It turns that on for the whole
+	// cluster and for good, with the superuser cassandra, whose password is then InitialPassword.
+	Auth            bool
+	InitialPassword string
+	// ResetPassword makes cassandra such a superuser again, for when no one can log in.
+	ResetPassword bool
+
 	// ClusterName, Datacenter and Rack are fixed when the data is created. They
 	// default to "Test Cluster", "datacenter1" and "rack1".
 	ClusterName, Datacenter, Rack string

@@ -20,6 +20,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cluster"
 	"github.com/sibyldb/sibyl/internal/cluster/gossip"
 	"github.com/sibyldb/sibyl/internal/cluster/hints"
@@ -42,6 +43,7 @@ type Node struct {
 	cluster *cluster.Cluster
 	hints   *hints.Store
 	server  *server.Server
+	gate    *auth.Gate
 
 	// life ends, with any failure as its cause, when the node should be closed.
 	life        context.Context

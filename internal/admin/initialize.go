@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -23,7 +24,7 @@ const initRecords = "init"
 // before. So a restart repeats nothing, undoes nothing that clients did since,
 // and picks up statements and files that were added.
 //
-// A statement is known by its text, the keyspace in use and how many like it came
+// A statement is known by its text up to any password, the keyspace in use and how many like it came
 // before. While the node is alone, its receipt is stored in the same commit as its effect.
 func Initialize(ctx context.Context, engine *query.Engine, store *storage.Store, scripts []script.File) error {
 	if len(scripts) == 0 {
@@ -73,7 +74,7 @@ func (r *initRun) statement(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	hash := sha256.Sum256([]byte(r.keyspace + ";" + strings.Join(strings.Fields(text), "")))
+	hash := sha256.Sum256([]byte(r.keyspace + ";" + strings.Join(strings.Fields(syntax.Redact(text)), "")))
 	r.seen[hash]++
 	receipt := fmt.Sprintf("%x/%d", hash[:16], r.seen[hash])
 	if use, ok := tree.(*syntax.Use); ok {
@@ -86,7 +87,7 @@ func (r *initRun) statement(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	options := query.Options{Consistency: cql.One, SerialConsistency: cql.Serial, Timestamp: mutation.Never, Keyspace: r.keyspace}
+	options := query.Options{Consistency: cql.One, SerialConsistency: cql.Serial, Timestamp: mutation.Never, Keyspace: r.keyspace, User: auth.User{Internal: true}}
 	record := storage.Record{Key: receipt, Value: []byte{}}
 	execute := func() error { return r.engine.Execute(ctx, statement, &options, &r.result) }
 	if len(r.engine.Cluster.Log.State().Nodes) == 1 {

@@ -57,6 +57,7 @@ func serveCommand() *cobra.Command {
 func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	o.addNodeFlags(flags)
+	addLoginFlags(flags, &o.Config)
 	o.addClusterFlags(flags)
 	o.addTimeoutFlags(flags)
 	flags.String(configFlag, "", "a YAML `file` of settings")
@@ -105,6 +106,9 @@ func (o *serveOptions) complete(ctx context.Context, flags *pflag.FlagSet) error
 	if err := fillFlags(flags); err != nil {
 		return err
 	}
+	if err := completeLogins(flags, &o.Config); err != nil {
+		return err
+	}
 	bytes, err := humanize.ParseBytes(o.memory)
 	if err != nil {
 		return fmt.Errorf("--memory %s is not a size such as 512MiB or 4GiB", o.memory)
@@ -141,6 +145,8 @@ func (o *serveOptions) serve(command *cobra.Command) error {
 		return nil
 	case errors.Is(err, sibyl.ErrInsecure):
 		return fmt.Errorf("%w; add --insecure to allow it", err)
+	case errors.Is(err, sibyl.ErrNoPassword):
+		return fmt.Errorf("%w; set %s", err, initialPasswordVariable)
 	case err != nil:
 		return err
 	}
