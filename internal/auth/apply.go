@@ -227,9 +227,9 @@ func (e *edit) setPermissions(c *Command, catalog *schema.Catalog) error {
 	if isView(catalog, c.On) {
 		e.warnings = append(e.warnings, "This has no effect: a materialized view follows the permissions of its base table")
 	}
-	switch {
-	case next == held:
-	case next == 0:
+	switch next {
+	case held:
+	case 0:
 		delete(e.own(c.Role).Grants, c.On)
 	default:
 		e.own(c.Role).Grants[c.On] = next

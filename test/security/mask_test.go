@@ -8,7 +8,7 @@ import (
 
 func TestMasks(t *testing.T) {
 	t.Parallel()
-	address, admin := start(t, createKeyspace, createUser("ann"), "GRANT SELECT, MODIFY ON KEYSPACE k TO ann",
+	address, admin := start(t, createKeyspace, createAnn(), "GRANT SELECT, MODIFY ON KEYSPACE k TO ann",
 		"CREATE TABLE k.t (k int PRIMARY KEY, v text, m map<text, int> MASKED WITH mask_replace({'x': 0}))",
 		"INSERT INTO k.t (k, v, m) VALUES (1, 'secret', {'pin': 42})")
 	ann := login(t, address, "ann")
@@ -39,7 +39,7 @@ func TestMasks(t *testing.T) {
 
 func TestMaskedKeyStaysOutOfPagingState(t *testing.T) {
 	t.Parallel()
-	address, admin := start(t, createKeyspace, createUser("ann"), "GRANT SELECT ON KEYSPACE k TO ann",
+	address, admin := start(t, createKeyspace, createAnn(), "GRANT SELECT ON KEYSPACE k TO ann",
 		"CREATE TABLE k.t (k text MASKED WITH DEFAULT, c int, PRIMARY KEY (k, c))",
 		"INSERT INTO k.t (k, c) VALUES ('secret', 1)", "INSERT INTO k.t (k, c) VALUES ('secret', 2)")
 	ann := login(t, address, "ann")
@@ -57,7 +57,7 @@ func TestMaskedKeyStaysOutOfPagingState(t *testing.T) {
 
 func TestViewHasItsBasesMasks(t *testing.T) {
 	t.Parallel()
-	address, admin := start(t, createKeyspace, createUser("ann"), "CREATE TABLE k.t (k int PRIMARY KEY, v text)", "GRANT SELECT ON k.t TO ann",
+	address, admin := start(t, createKeyspace, createAnn(), "CREATE TABLE k.t (k int PRIMARY KEY, v text)", "GRANT SELECT ON k.t TO ann",
 		"CREATE MATERIALIZED VIEW k.v AS SELECT * FROM k.t WHERE k IS NOT NULL AND v IS NOT NULL PRIMARY KEY (v, k)",
 		"INSERT INTO k.t (k, v) VALUES (1, 'secret')")
 	ann := login(t, address, "ann")

@@ -16,7 +16,7 @@ import (
 
 func TestListsAndTables(t *testing.T) {
 	t.Parallel()
-	address, admin := start(t, createKeyspace, createUser("ann"), "CREATE ROLE staff", "CREATE ROLE base", "GRANT base TO staff", "GRANT staff TO ann",
+	address, admin := start(t, createKeyspace, createAnn(), "CREATE ROLE staff", "CREATE ROLE base", "GRANT base TO staff", "GRANT staff TO ann",
 		"GRANT CREATE ON KEYSPACE k TO base")
 	ann := login(t, address, "ann")
 	ann.must("CREATE TABLE k.t (k int PRIMARY KEY)", "INSERT INTO k.t (k) VALUES (1)", "GRANT SELECT ON k.t TO staff")
@@ -40,7 +40,7 @@ func TestChangesReachOpenConnectionsOnEveryNode(t *testing.T) {
 	t.Parallel()
 	cluster := sibyltest.StartCluster(t, 3, sibyltest.WithAuth(password))
 	admin := login(t, cluster.Node(0).Addr(), "cassandra")
-	admin.must(createUser("ann"), "CREATE ROLE staff", "GRANT staff TO ann", "GRANT SELECT ON system_auth.roles TO staff")
+	admin.must(createAnn(), "CREATE ROLE staff", "GRANT staff TO ann", "GRANT SELECT ON system_auth.roles TO staff")
 	address := cluster.Node(2).Addr()
 	ann := login(t, address, "ann")
 	const read = "SELECT * FROM system_auth.roles"

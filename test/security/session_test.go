@@ -25,8 +25,8 @@ var quickHash = sync.OnceValue(func() []byte {
 	return hash
 })
 
-func createUser(name string) string {
-	return fmt.Sprintf("CREATE USER %s WITH HASHED PASSWORD '%s'", name, quickHash())
+func createAnn() string {
+	return fmt.Sprintf("CREATE USER ann WITH HASHED PASSWORD '%s'", quickHash())
 }
 
 // start returns the address of a server with logins, and a superuser's session.

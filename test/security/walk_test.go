@@ -69,7 +69,7 @@ var needNothing = map[string]bool{"Use": true, "Describe": true, "Unsupported": 
 
 func TestEveryStatementNeedsItsPermission(t *testing.T) {
 	t.Parallel()
-	address, admin := start(t, createKeyspace, createUser("ann"), "CREATE ROLE bob",
+	address, admin := start(t, createKeyspace, createAnn(), "CREATE ROLE bob",
 		"CREATE TABLE k.t (k int PRIMARY KEY, v int)", "CREATE TABLE k.open (k int PRIMARY KEY, v int)", "GRANT MODIFY ON k.open TO ann")
 	ann := login(t, address, "ann")
 	ann.must("DESCRIBE KEYSPACE k", "SELECT * FROM system.local", "SELECT * FROM system_schema.tables", "LIST ROLES", "LIST ALL OF ann")
@@ -119,7 +119,7 @@ func statementKinds(t *testing.T) (kinds []string) {
 
 func TestEveryProcedureNeedsItsPermission(t *testing.T) {
 	t.Parallel()
-	address, admin := start(t, createUser("ann"), "CREATE ROLE operator", "GRANT ALL ON ALL KEYSPACES TO ann", "GRANT ALL ON ALL ROLES TO ann")
+	address, admin := start(t, createAnn(), "CREATE ROLE operator", "GRANT ALL ON ALL KEYSPACES TO ann", "GRANT ALL ON ALL ROLES TO ann")
 	ann := login(t, address, "ann")
 	err := admin.Query("CALL nothing()").Exec()
 	if err == nil {
@@ -138,7 +138,7 @@ func TestEveryProcedureNeedsItsPermission(t *testing.T) {
 
 func TestProtocolBatchChecksEachStatement(t *testing.T) {
 	t.Parallel()
-	address, admin := start(t, createKeyspace, createUser("ann"),
+	address, admin := start(t, createKeyspace, createAnn(),
 		"CREATE TABLE k.t (k int PRIMARY KEY)", "CREATE TABLE k.open (k int PRIMARY KEY)", "GRANT MODIFY ON k.open TO ann")
 	ann := login(t, address, "ann")
 	run := func() error {

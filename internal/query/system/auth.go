@@ -23,7 +23,7 @@ func addAuth(b *builder, roles *auth.Roles) {
 			}
 		case "role_permissions":
 			addPermissions(b, role)
-		case "resource_role_permissons_index":
+		case "resource_role_permissons_index": //nolint:misspell // Cassandra's spelling.
 			for on := range role.Grants {
 				if b.wants(on.Path()) {
 					b.addRow(on.Path(), role.Name)
