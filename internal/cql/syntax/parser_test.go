@@ -183,7 +183,7 @@ func TestMarkersAreBounded(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, name := range []string{"select", "write", "schema", "other"} {
+	for _, name := range []string{"select", "write", "schema", "other", "role"} {
 		cases, err := os.ReadFile(filepath.Join("testdata", name))
 		if err != nil {
 			f.Fatal(err)
