@@ -32,14 +32,11 @@ func With(ctx context.Context, p Platform) context.Context {
 	return context.WithValue(ctx, contextKey{}, p)
 }
 
-// From returns a context's platform, with every part set.
+// From returns a context's platform, with every part set but Network: the real one needs the node's certificates.
 func From(ctx context.Context) Platform {
 	p, _ := ctx.Value(contextKey{}).(Platform)
 	if p.Disk == nil {
 		p.Disk = vfs.Default
-	}
-	if p.Network == nil {
-		p.Network = transport.TCP()
 	}
 	if p.ListenCQL == nil {
 		p.ListenCQL = func(addr netip.AddrPort) (net.Listener, error) { return net.Listen("tcp", addr.String()) }

@@ -3,6 +3,7 @@ package gossip
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"strings"
 	"sync"
@@ -12,8 +13,11 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sibyldb/sibyl/internal/certs"
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
 )
+
+var realNetwork = transport.TCP(certs.NewPlain(slog.Default()))
 
 var clusterID = uuid.UUID{0xc1}
 
@@ -259,8 +263,8 @@ func TestStopDuringProbes(t *testing.T) {
 
 func TestRealSockets(t *testing.T) {
 	listen := netip.AddrPortFrom(hostOf(1), 0)
-	a := start(t, transport.TCP(), listen, Config{Self: Member{ID: idOf(1)}})
-	b := start(t, transport.TCP(), listen, Config{Self: Member{ID: idOf(2), Rack: "r2"}, Seeds: seeds(a.config.Socket.Addr())})
+	a := start(t, realNetwork, listen, Config{Self: Member{ID: idOf(1)}})
+	b := start(t, realNetwork, listen, Config{Self: Member{ID: idOf(2), Rack: "r2"}, Seeds: seeds(a.config.Socket.Addr())})
 	b.Meet(t.Context())
 	if m := a.View()[idOf(2)]; !m.Alive || m.Rack != "r2" || m.GossipAddress != b.config.Socket.Addr() || b.alive() != 2 {
 		t.Errorf("after Meet: %+v", m)
@@ -302,6 +306,6 @@ func FuzzRecord(f *testing.F) {
 func BenchmarkSoleNode(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
-		start(b, transport.TCP(), netip.AddrPortFrom(hostOf(1), 0), Config{}).Stop(true)
+		start(b, realNetwork, netip.AddrPortFrom(hostOf(1), 0), Config{}).Stop(true)
 	}
 }

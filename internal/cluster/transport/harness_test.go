@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/netip"
 	"sync"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/sibyldb/sibyl/internal/certs"
 )
 
 // world is some nodes, named by small numbers, and the addresses at which they are thought to be.
@@ -35,7 +38,7 @@ func onBoth(t *testing.T, test func(*world)) {
 // start starts a node that echoes each Read.
 func (w *world) start(n byte, options ...func(*Config)) *Transport {
 	config := Config{
-		Network: TCP(), Listen: netip.AddrPortFrom(hostOf(1), 0),
+		Network: TCP(certs.NewPlain(slog.Default())), Listen: netip.AddrPortFrom(hostOf(1), 0),
 		Hello: func() Hello { return Hello{ClusterName: "test", NodeID: idOf(n)} },
 		AddressOf: func(id uuid.UUID) (netip.AddrPort, bool) {
 			value, _ := w.addresses.Load(id)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/hashicorp/memberlist"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/mem"
 )
@@ -30,16 +29,17 @@ const (
 )
 
 // TCP returns the real network: gRPC streams for calls, and UDP with TCP for gossip.
-func TCP() Network { return tcp{} }
+func TCP(guard Guard) Network { return tcp{guard} }
 
-type tcp struct{}
+type tcp struct{ guard Guard }
 
-func (tcp) listen(addr netip.AddrPort, accept func(stream)) (io.Closer, netip.AddrPort, error) {
+func (n tcp) listen(addr netip.AddrPort, accept func(stream)) (io.Closer, netip.AddrPort, error) {
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(addr))
 	if err != nil {
 		return nil, addr, err
 	}
 	server := grpc.NewServer(
+		grpc.Creds(guardCalls(n.guard)),
 		grpc.ForceServerCodecV2(rawCodec{}),
 		grpc.MaxRecvMsgSize(maxBatch),
 		grpc.StaticStreamWindowSize(window),
@@ -78,13 +78,13 @@ func (l *grpcListener) Close() error {
 	return nil
 }
 
-func (tcp) dial(ctx context.Context, addr netip.AddrPort) (stream, error) {
+func (n tcp) dial(ctx context.Context, addr netip.AddrPort) (stream, error) {
 	// Dialling here keeps gRPC from resolving, proxying and reconnecting, and gives plain errors.
 	socket, err := dialTCP(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
-	client, err := newClient(socket)
+	client, err := n.newClient(socket)
 	if err != nil {
 		_ = socket.Close()
 		return nil, err
@@ -108,7 +108,7 @@ func dialTCP(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
 }
 
 // newClient returns a gRPC client that uses one socket and no other.
-func newClient(socket net.Conn) (*grpc.ClientConn, error) {
+func (n tcp) newClient(socket net.Conn) (*grpc.ClientConn, error) {
 	var used atomic.Bool
 	return grpc.NewClient("passthrough:///node",
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
@@ -117,7 +117,7 @@ func newClient(socket net.Conn) (*grpc.ClientConn, error) {
 			}
 			return socket, nil
 		}),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(guardCalls(n.guard)),
 		grpc.WithNoProxy(),
 		grpc.WithDisableRetry(),
 		grpc.WithDisableServiceConfig(),
@@ -164,21 +164,15 @@ func (rawCodec) Unmarshal(data mem.BufferSlice, v any) error {
 	return nil
 }
 
-func (tcp) ListenGossip(addr netip.AddrPort, logger *log.Logger) (GossipSocket, netip.AddrPort, error) {
+func (n tcp) ListenGossip(addr netip.AddrPort, logger *log.Logger) (GossipSocket, netip.AddrPort, error) {
 	config := &memberlist.NetTransportConfig{BindAddrs: []string{addr.Addr().String()}, BindPort: int(addr.Port()), Logger: logger}
 	for attempt := 1; ; attempt++ {
 		socket, err := memberlist.NewNetTransport(config)
 		if err == nil {
-			return tcpGossip{socket}, netip.AddrPortFrom(addr.Addr(), uint16(socket.GetAutoBindPort())), nil
+			return guardGossip(socket, n.guard), netip.AddrPortFrom(addr.Addr(), uint16(socket.GetAutoBindPort())), nil
 		}
 		if addr.Port() != 0 || attempt == bindAttempts {
 			return nil, addr, err
 		}
 	}
-}
-
-type tcpGossip struct{ *memberlist.NetTransport }
-
-func (tcpGossip) Dial(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
-	return dialTCP(ctx, addr)
 }
