@@ -1,0 +1,136 @@
+package process
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// container is the image's files in a folder, and the variables that its processes have.
+type container struct {
+	t    *testing.T
+	root string
+	env  []string
+}
+
+// newContainer stands for node i of a cluster.
+func (c *cluster) newContainer(i int, env ...string) *container {
+	root := c.t.TempDir()
+	if output, err := exec.Command("../../deploy/docker/install", binary, root).CombinedOutput(); err != nil {
+		c.t.Fatalf("%v: %s", err, output)
+	}
+	for setting := range slices.Chunk(c.flags, 2) {
+		env = append(env, "SIBYL_"+strings.ToUpper(strings.ReplaceAll(setting[0][2:], "-", "_"))+"="+setting[1])
+	}
+	return &container{c.t, root, append([]string{
+		"PATH=" + root + "/usr/local/bin:" + os.Getenv("PATH"), "HOME=" + root,
+		"CASSANDRA_CONF=" + root + "/etc/cassandra", "SIBYL_DATA=" + root + "/var/lib/cassandra",
+		"CASSANDRA_LISTEN_ADDRESS=" + host(i), "CASSANDRA_RPC_ADDRESS=" + host(i),
+	}, env...)}
+}
+
+// exec finds the program on the container's own PATH.
+func (c *container) exec(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "env", args...)
+	cmd.Dir, cmd.Env = c.root, c.env
+	return cmd
+}
+
+func (c *container) require(phrase string, args ...string) {
+	c.t.Helper()
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	if output, err := c.exec(ctx, args...).CombinedOutput(); err != nil || !strings.Contains(string(output), phrase) {
+		c.t.Errorf("%q: %v, with output %q; want %q", args, err, output, phrase)
+	}
+}
+
+// start runs the Dockerfile's own command, and waits for the lines that Cassandra's users wait for.
+func (c *container) start() *node {
+	c.t.Helper()
+	dockerfile, err := os.ReadFile("../../deploy/docker/Dockerfile")
+	must(c.t, err)
+	var args []string
+	for _, match := range regexp.MustCompile(`(?m)^(?:ENTRYPOINT|CMD) (.*)$`).FindAllSubmatch(dockerfile, -1) {
+		var words []string
+		must(c.t, json.Unmarshal(match[1], &words))
+		args = append(args, words...)
+	}
+	n, _ := launchLogged(c.t, c.exec(c.t.Context(), args...))
+	// awaitReady reads through a reader of this kind without taking more than its line.
+	lines := bufio.NewReader(n.stdout)
+	n.stdout = lines
+	n.awaitReady()
+	defer n.killIfSlow().Stop()
+	for _, want := range []string{"Starting listening for CQL clients on /" + n.addr.String(), "Startup complete"} {
+		if line, _ := lines.ReadString('\n'); line != want+"\n" {
+			c.t.Fatalf("the node printed %q, not %q", line, want)
+		}
+	}
+	return n
+}
+
+func TestTheImageFormsAClusterAsInCompose(t *testing.T) {
+	c := newCluster(t)
+	shared := []string{"CASSANDRA_CLUSTER_NAME=Shop", "CASSANDRA_SEEDS=" + host(1), "CASSANDRA_ENDPOINT_SNITCH=GossipingPropertyFileSnitch"}
+	first := c.newContainer(1, shared...)
+	second := c.newContainer(2, append(shared, "CASSANDRA_DC=west", "CASSANDRA_RACK=r2", "MAX_HEAP_SIZE=256M")...)
+	first.start()
+	n := second.start()
+	nodetool := []string{"nodetool", "-h", host(1), "-p", c.flags[1]}
+	for _, phrase := range []string{"Datacenter: dc1", "Datacenter: west", "UN  " + host(2), "r2"} {
+		first.require(phrase, append(nodetool, "status")...)
+	}
+	first.require("Name: Shop", append(nodetool, "describecluster")...)
+	for _, check := range []string{"statusbinary", "statusgossip"} {
+		first.require("", "sh", "-c", `test "$(`+strings.Join(append(nodetool, check), " ")+`)" = running`)
+	}
+	n.stop()
+}
+
+func TestTheImageOpensNoPortUnasked(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	output, err := newCluster(t).newContainer(1, "CASSANDRA_RPC_ADDRESS=").exec(ctx, "docker-entrypoint.sh").CombinedOutput()
+	if err == nil || !strings.Contains(string(output), "SIBYL_INSECURE=true") {
+		t.Errorf("got %v, with output %q", err, output)
+	}
+}
+
+func TestTheSystemdUnitsCommandSaysWhenItIsReady(t *testing.T) {
+	t.Parallel()
+	unit, err := os.ReadFile("../../deploy/systemd/sibyl.service")
+	must(t, err)
+	folder, err := filepath.Abs("../../deploy/systemd")
+	must(t, err)
+	args := strings.Fields(string(regexp.MustCompile(`ExecStart=\S+(.*)`).FindSubmatch(unit)[1]))
+	for i := range args {
+		args[i] = strings.NewReplacer("/var/lib/sibyl", "data", "/etc/sibyl", folder).Replace(args[i])
+	}
+	// A socket's path must be short, which a test's own folder is not.
+	path := filepath.Join(filepath.Dir(binary), "notify")
+	systemd, err := net.ListenPacket("unixgram", path)
+	must(t, err)
+	defer os.Remove(path)
+	defer systemd.Close()
+	cmd := command(t.Context(), t, append(args, "--port", "0")...)
+	cmd.Env = append(os.Environ(), "NOTIFY_SOCKET="+path)
+	n, _ := launchLogged(t, cmd)
+	must(t, systemd.SetDeadline(time.Now().Add(patience)))
+	message := make([]byte, 64)
+	size, _, err := systemd.ReadFrom(message)
+	if err != nil || string(message[:size]) != "READY=1" {
+		t.Fatalf("systemd got %q, %v", message[:size], err)
+	}
+	n.awaitReady()
+	n.stop()
+}
