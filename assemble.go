@@ -36,6 +36,9 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	if err != nil {
 		return err
 	}
+	if on, err = n.secure(on, at); err != nil {
+		return err
+	}
 	scripts, err := config.scripts()
 	if err != nil {
 		return err

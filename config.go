@@ -41,8 +41,9 @@ type Config struct {
 	RPCAddress string
 	// BroadcastAddress and BroadcastRPCAddress are what drivers are told in place of Listen and RPCAddress.
 	BroadcastAddress, BroadcastRPCAddress string
-	// Insecure allows an address other than loopback. Whoever can reach it can read and change all data.
+	// Insecure allows any address. Without it, an RPCAddress other than loopback needs Auth, and such a Listen needs NodeTLS too.
 	Insecure bool
+	TLS
 
 	// Auth requires clients to log in, and enforces their permissions. It turns that on for the whole
 	// cluster and for good, with the superuser cassandra, whose password is then InitialPassword.
@@ -111,9 +112,6 @@ const (
 	serverShare  = 8
 )
 
-// ErrInsecure is Start's error for an address other than loopback without Config.Insecure.
-var ErrInsecure = errors.New("Sibyl has no logins or TLS, so whoever can reach that address could read and change all data")
-
 // complete fills in the defaults, and checks the rest.
 func (c Config) complete(wall func() time.Time) (_ Config, err error) {
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
@@ -167,20 +165,17 @@ func (c Config) addresses(ctx context.Context) (a addresses, err error) {
 	for _, setting := range []struct {
 		name, host string
 		addr       *netip.Addr
-		binds      bool
 		advertised bool
 	}{
-		{"listen address", c.Listen, &a.listen, true, false},
-		{"RPC address", rpc, &a.rpc, true, false},
-		{"broadcast address", cmp.Or(c.BroadcastAddress, c.Listen), &a.broadcast, false, c.BroadcastAddress != ""},
-		{"broadcast RPC address", cmp.Or(c.BroadcastRPCAddress, rpc), &a.broadcastRPC, false, c.BroadcastRPCAddress != ""},
+		{"listen address", c.Listen, &a.listen, false},
+		{"RPC address", rpc, &a.rpc, false},
+		{"broadcast address", cmp.Or(c.BroadcastAddress, c.Listen), &a.broadcast, c.BroadcastAddress != ""},
+		{"broadcast RPC address", cmp.Or(c.BroadcastRPCAddress, rpc), &a.broadcastRPC, c.BroadcastRPCAddress != ""},
 	} {
 		addr, err := resolve(ctx, setting.host)
 		switch {
 		case err != nil:
 			return a, fmt.Errorf("the %s: %w", setting.name, err)
-		case setting.binds && !addr.IsLoopback() && !c.Insecure:
-			return a, fmt.Errorf("the %s %s is not a loopback address: %w", setting.name, setting.host, ErrInsecure)
 		case setting.advertised && addr.IsUnspecified():
 			return a, fmt.Errorf("the %s cannot be %s, which no client can dial", setting.name, setting.host)
 		}
@@ -191,7 +186,7 @@ func (c Config) addresses(ctx context.Context) (a addresses, err error) {
 	} else if a.broadcast.IsUnspecified() {
 		a.broadcast = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
-	return a, nil
+	return a, c.checkExposure(a)
 }
 
 // resolve prefers IPv4, as net.Listen does.

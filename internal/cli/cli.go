@@ -31,6 +31,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		root.Version = build.Main.Version
 	}
 	root.AddCommand(serveCommand(), nodetoolCommand(), adviseCommand(), diagramCommand())
+	root.AddCommand(certsCommand(), containerCommand())
 	root.SetArgs(respellNodetoolFlags(args))
 	root.SetOut(stdout)
 	root.SetErr(stderr)

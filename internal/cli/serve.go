@@ -33,6 +33,8 @@ type serveOptions struct {
 	snitch snitchOptions
 	// anyPortsWillDo is set for a node that was given neither seeds nor ports for other nodes.
 	anyPortsWillDo bool
+	// onReady, if not nil, is called once clients can connect.
+	onReady func(*sibyl.Node)
 }
 
 func serveCommand() *cobra.Command {
@@ -59,6 +61,7 @@ func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
 	o.addNodeFlags(flags)
 	addLoginFlags(flags, &o.Config)
 	o.addClusterFlags(flags)
+	o.addTLSFlags(flags)
 	o.addTimeoutFlags(flags)
 	flags.String(configFlag, "", "a YAML `file` of settings")
 }
@@ -75,7 +78,7 @@ func (o *serveOptions) addNodeFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.RPCAddress, "rpc-address", "", "the `address` for clients, if not --listen; may be 0.0.0.0")
 	flags.StringVar(&o.BroadcastAddress, "broadcast-address", "", "the `address` to advertise in place of --listen")
 	flags.StringVar(&o.BroadcastRPCAddress, "broadcast-rpc-address", "", "the `address` to advertise in place of --rpc-address")
-	flags.BoolVar(&o.Insecure, "insecure", false, "allow addresses other than loopback, though there is no login or TLS")
+	flags.BoolVar(&o.Insecure, "insecure", false, "allow addresses other than loopback, without --auth or --node-tls")
 }
 
 func (o *serveOptions) addClusterFlags(flags *pflag.FlagSet) {
@@ -144,7 +147,7 @@ func (o *serveOptions) serve(command *cobra.Command) error {
 		o.Logger.Info("stopped before it was ready")
 		return nil
 	case errors.Is(err, sibyl.ErrInsecure):
-		return fmt.Errorf("%w; add --insecure to allow it", err)
+		return fmt.Errorf("%w; see --auth and --node-tls, or add --insecure (SIBYL_INSECURE=true) to allow it", err)
 	case errors.Is(err, sibyl.ErrNoPassword):
 		return fmt.Errorf("%w; set %s", err, initialPasswordVariable)
 	case err != nil:
@@ -152,6 +155,7 @@ func (o *serveOptions) serve(command *cobra.Command) error {
 	}
 	fmt.Fprintln(command.OutOrStdout(), "Sibyl is ready for CQL clients on", node.Addr())
 	o.Logger.Info("listening for other nodes", "storage", node.StorageAddr(), "gossip", node.GossipAddr())
+	o.announce(node)
 	select {
 	case <-ctx.Done():
 	case <-node.Done():
