@@ -134,3 +134,21 @@ func TestTheSystemdUnitsCommandSaysWhenItIsReady(t *testing.T) {
 	n.awaitReady()
 	n.stop()
 }
+
+func TestTheImageAnswersTestcontainers(t *testing.T) {
+	c := newCluster(t)
+	image := c.newContainer(1, "CQLSH_HOST="+host(1), "CQLSH_PORT="+c.flags[1], "CASSANDRA_DC=datacenter1", "CASSANDRA_NUM_TOKENS=1",
+		"CASSANDRA_ENDPOINT_SNITCH=GossipingPropertyFileSnitch", "MAX_HEAP_SIZE=1024M", "HEAP_NEWSIZE=128M", "JVM_OPTS=-Dcassandra.initial_token=0")
+	for name, text := range map[string]string{
+		"etc/cassandra/cassandra.yaml": "cluster_name: Mounted\nlisten_address: 192.0.2.1\nconcurrent_reads: 32\n",
+		"init.cql":                     "CREATE KEYSPACE shop WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1};\n",
+	} {
+		must(t, os.WriteFile(filepath.Join(image.root, name), []byte(text), 0o600))
+	}
+	image.start()
+	image.require("COMPLETED", "cqlsh", "-e", "SELECT bootstrapped FROM system.local")
+	// The Java and Node.js libraries give a password though the node asks for none.
+	image.require("Mounted", "sh", "-c", `cqlsh -u cassandra -p cassandra -e "SELECT cluster_name FROM system.local;"`)
+	image.require("", "cqlsh", "-u", "cassandra", "-p", "cassandra", "-f", "init.cql")
+	image.require("shop", "cqlsh", "-e", "DESCRIBE KEYSPACES")
+}
