@@ -45,11 +45,7 @@ func (r *reviewFlags) attach(command *cobra.Command, run func(*cobra.Command, []
 	flags.StringVarP(&r.live.Username, "username", "u", "", "the `role` to log in to a live cluster as (or SIBYL_USERNAME)")
 	flags.StringVarP(&r.live.Password, "password", "p", "", "its `password` (or SIBYL_PASSWORD, which keeps it out of the process list)")
 	flags.BoolVar(&r.live.TLS.Enabled, "tls", false, "connect with TLS; each --tls-* flag implies this")
-	flags.StringVar(&r.live.TLS.CAFile, "tls-ca", "", "a PEM `file` of the authorities to trust in place of the system's")
-	flags.StringVar(&r.live.TLS.CertFile, "tls-cert", "", "a PEM `file` with the client's certificate")
-	flags.StringVar(&r.live.TLS.KeyFile, "tls-key", "", "a PEM `file` with its key, if that is not in --tls-cert")
-	flags.StringVar(&r.live.TLS.ServerName, "tls-server-name", "", "the `name` in the nodes' certificates, if not their address")
-	flags.BoolVar(&r.live.TLS.SkipVerify, "tls-skip-verify", false, "accept any certificate")
+	r.live.TLS.AddDetailFlags(flags)
 	flags.BoolVar(&r.live.OneNode, "one-node", false, "connect only to the URL's address, as through a tunnel")
 
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {

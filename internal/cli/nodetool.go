@@ -14,8 +14,9 @@ import (
 
 // nodetool holds the flags that all its commands share.
 type nodetool struct {
-	host string
-	port int
+	host  string
+	port  int
+	login nodetoolLogin
 }
 
 func nodetoolCommand() *cobra.Command {
@@ -36,6 +37,7 @@ func nodetoolCommand() *cobra.Command {
 	flags.Bool("help", false, "show this help")
 	flags.StringVarP(&t.host, "host", "h", "127.0.0.1", "the node's address")
 	flags.IntVarP(&t.port, "port", "p", 9042, "the node's CQL port")
+	t.login.addFlags(flags)
 	command.AddCommand(
 		t.view("status [KEYSPACE]", "Show each node's state, load and share of the data", cobra.MaximumNArgs(1), printStatus),
 		t.view("ring [KEYSPACE]", "Show each token and its node", cobra.MaximumNArgs(1), printRing),
@@ -60,7 +62,11 @@ func (t *nodetool) command(use, summary string, check cobra.PositionalArgs, run 
 	return &cobra.Command{
 		Use: use, Short: summary, Args: check,
 		RunE: func(command *cobra.Command, args []string) error {
-			o, err := connectOperator(command.Context(), net.JoinHostPort(t.host, strconv.Itoa(t.port)), command.OutOrStdout())
+			connector, err := t.login.connector()
+			if err != nil {
+				return err
+			}
+			o, err := connectOperator(command.Context(), connector, net.JoinHostPort(t.host, strconv.Itoa(t.port)), command.OutOrStdout())
 			if err != nil {
 				return err
 			}
@@ -129,14 +135,21 @@ func (t *nodetool) decommissionCommand() *cobra.Command {
 	return command
 }
 
-// respellNodetoolFlags lets repair take Cassandra's long flags that have one dash.
+// respellNodetoolFlags lets nodetool take Cassandra's long flags that have one dash.
 func respellNodetoolFlags(args []string) []string {
-	if len(args) == 0 || args[0] != "nodetool" || !slices.Contains(args, "repair") {
+	if len(args) == 0 || args[0] != "nodetool" {
 		return args
 	}
 	args = slices.Clone(args)
 	for i, arg := range args {
+		if i > 0 && args[i-1] == "--password" {
+			continue
+		}
 		switch arg {
+		case "-pw":
+			args[i] = "--password"
+		case "-pwf":
+			args[i] = "--password-file"
 		case "-full":
 			args[i] = "--full"
 		case "-pr":

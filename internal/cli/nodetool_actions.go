@@ -82,7 +82,7 @@ func (o *operator) awaitRemoval(witness *admin.Member, id uuid.UUID) error {
 	if address.Addr().IsUnspecified() {
 		address = netip.AddrPortFrom(witness.Address.Addr(), address.Port())
 	}
-	peer, err := connectOperator(o.ctx, address.String(), o.out)
+	peer, err := connectOperator(o.ctx, o.connector, address.String(), o.out)
 	if err != nil {
 		return err
 	}

@@ -1,19 +1,24 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/spf13/pflag"
 
+	"github.com/sibyldb/sibyl/internal/client"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/pace"
+	"github.com/sibyldb/sibyl/internal/script"
 )
 
 // progressInterval is how often a long command looks at how far its work has come.
@@ -21,30 +26,64 @@ const progressInterval = time.Second
 
 // operator is one run of nodetool. It sends its commands to one node's CQL port, as CALL statements.
 type operator struct {
-	ctx     context.Context
-	address string
-	session *gocql.Session
-	out     io.Writer
+	ctx       context.Context
+	address   string
+	connector *client.Connector
+	session   *gocql.Session
+	out       io.Writer
 }
 
-func connectOperator(ctx context.Context, address string, out io.Writer) (*operator, error) {
-	cluster := gocql.NewCluster(address)
-	cluster.NumConns, cluster.ProtoVersion = 1, 4
-	// The command is for this node alone, whatever it advertises, and may take any time.
-	cluster.DisableInitialHostLookup, cluster.Timeout = true, 0
-	cluster.Events.DisableTopologyEvents, cluster.Events.DisableNodeStatusEvents, cluster.Events.DisableSchemaEvents = true, true, true
-	cluster.Metadata.CacheMode = gocql.Disabled
-	var first sync.Once
-	var target string
-	cluster.HostFilter = gocql.HostFilterFunc(func(host *gocql.HostInfo) bool {
-		first.Do(func() { target = host.ConnectAddressAndPort() })
-		return host.ConnectAddressAndPort() == target
-	})
-	session, err := cluster.CreateSession()
+// nodetoolLogin holds the flags for logging in and for TLS.
+type nodetoolLogin struct {
+	config       client.Config
+	passwordFile string
+}
+
+func (l *nodetoolLogin) addFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&l.config.Username, "username", "u", "", "the `role` to log in as (or SIBYL_USERNAME)")
+	flags.StringVar(&l.config.Password, "password", "", "its `password` (also -pw, or SIBYL_PASSWORD, which keeps it out of the process list)")
+	flags.StringVar(&l.passwordFile, "password-file", "", "a `file` with a role and its password on each line (also -pwf)")
+	l.config.TLS.AddFlags(flags)
+}
+
+// connector sets no timeout on requests, since a command may take any time.
+func (l *nodetoolLogin) connector() (*client.Connector, error) {
+	config := l.config
+	config.Username = cmp.Or(config.Username, os.Getenv("SIBYL_USERNAME"))
+	if config.Password == "" && l.passwordFile != "" {
+		var err error
+		if config.Password, err = readPassword(l.passwordFile, config.Username); err != nil {
+			return nil, err
+		}
+	}
+	config.Password = cmp.Or(config.Password, os.Getenv("SIBYL_PASSWORD"))
+	return client.New(config)
+}
+
+// readPassword finds a role in a file laid out as jmxremote.password is.
+func readPassword(path, role string) (string, error) {
+	if role == "" {
+		return "", errors.New("a password file needs a user name too")
+	}
+	files, err := script.Load([]string{path})
+	if err != nil {
+		return "", fmt.Errorf("password file: %w", err)
+	}
+	for line := range strings.Lines(files[0].Text) {
+		line = strings.TrimSpace(line)
+		if end := strings.IndexAny(line, " \t"); end > 0 && line[:end] == role {
+			return strings.TrimSpace(line[end:]), nil
+		}
+	}
+	return "", fmt.Errorf("password file %s has no line with %s, a space and a password", path, role)
+}
+
+func connectOperator(ctx context.Context, connector *client.Connector, address string, out io.Writer) (*operator, error) {
+	session, err := connector.Node(ctx, address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach a node's CQL port at %s: %w", address, err)
 	}
-	return &operator{ctx, address, session, out}, nil
+	return &operator{ctx, address, connector, session, out}, nil
 }
 
 // call runs a procedure, and decodes its answer unless that is nil.

@@ -47,7 +47,11 @@ func idOf(t *testing.T, node *sibyltest.Node) string {
 // sessionOn returns a session that uses one node alone.
 func sessionOn(t *testing.T, node *sibyltest.Node) *gocql.Session {
 	t.Helper()
-	o, err := connectOperator(t.Context(), node.Addr(), nil)
+	connector, err := new(nodetoolLogin).connector()
+	if err != nil {
+		t.Fatal(err)
+	}
+	o, err := connectOperator(t.Context(), connector, node.Addr(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,21 +2,21 @@ package live
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sibyldb/sibyl/internal/client"
 )
 
 const (
 	scheme      = "cql://"
 	defaultPort = "9042"
+	// requestTimeout outlasts Cassandra's own for range reads, so that its error is the one that is seen.
+	requestTimeout = 15 * time.Second
 )
 
 // Config says which cluster to read, and how much of its data.
@@ -24,7 +24,7 @@ type Config struct {
 	// URL is cql://host[:port][/keyspace]. Without a keyspace, all are read.
 	URL                string
 	Username, Password string
-	TLS                TLS
+	TLS                client.TLS
 	// OneNode connects to the URL's address alone, and not to the peers that it names.
 	OneNode bool
 	// Redact replaces the constants in queries, which may be users' data, with bind markers.
@@ -36,19 +36,6 @@ type Config struct {
 	// Progress, if set, is told how far the reading of data has come. It is called
 	// on Read's goroutine; done never falls, and equals total at the end.
 	Progress func(done, total int)
-}
-
-// TLS encrypts the connections. Setting any field turns it on.
-type TLS struct {
-	Enabled bool
-	// CAFile holds, in PEM, the authorities to trust in place of the system's.
-	CAFile string
-	// CertFile and KeyFile are the client's certificate, in PEM. KeyFile defaults to CertFile.
-	CertFile, KeyFile string
-	// ServerName is the name that every node's certificate must have. It defaults to the address dialled.
-	ServerName string
-	// SkipVerify accepts any certificate.
-	SkipVerify bool
 }
 
 // Limits bound the reading of data. A field that is 0 takes its value from DefaultLimits.
@@ -102,33 +89,4 @@ func parseURL(text string) (address, keyspace string, err error) {
 		return "", "", errors.New("the port in a cql:// address must be from 1 to 65535")
 	}
 	return net.JoinHostPort(u.Hostname(), port), strings.Trim(u.Path, "/"), nil
-}
-
-// load returns nil if TLS is off.
-func (t TLS) load() (*tls.Config, error) {
-	if t == (TLS{}) {
-		return nil, nil
-	}
-	config := &tls.Config{ServerName: t.ServerName, InsecureSkipVerify: t.SkipVerify}
-	if t.CAFile != "" {
-		pem, err := os.ReadFile(t.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("CA file: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("CA file %s holds no PEM certificate; export one from a Java truststore with keytool -exportcert -rfc", t.CAFile)
-		}
-	}
-	if t.CertFile == "" && t.KeyFile != "" {
-		return nil, errors.New("a client key needs its certificate too")
-	}
-	if t.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(t.CertFile, cmp.Or(t.KeyFile, t.CertFile))
-		if err != nil {
-			return nil, fmt.Errorf("client certificate %s: %w", t.CertFile, err)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
-	return config, nil
 }

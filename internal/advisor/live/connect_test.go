@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sibyldb/sibyl/internal/advisor/input"
+	"github.com/sibyldb/sibyl/internal/client"
 )
 
 func TestParseURL(t *testing.T) {
@@ -57,17 +58,17 @@ func TestLoginAndTLS(t *testing.T) {
 		"no login":       {login, Config{}, "requires a login"},
 		"wrong password": {login, Config{Username: "ann", Password: "hunter3"}, `refused the login of "ann"`},
 		"no user":        {login, Config{Password: "hunter2"}, "needs a user name"},
-		"trusted":        {secure, Config{TLS: TLS{CAFile: trusted}}, ""},
-		"named":          {secure, Config{TLS: TLS{CAFile: trusted, ServerName: "db.test"}}, ""},
-		"unverified":     {secure, Config{TLS: TLS{SkipVerify: true}}, ""},
-		"system roots":   {secure, Config{TLS: TLS{Enabled: true}}, "unknown authority"},
-		"other CA":       {secure, Config{TLS: TLS{CAFile: stranger}}, "give the CA file"},
-		"other name":     {secure, Config{TLS: TLS{CAFile: trusted, ServerName: "other.test"}}, "not other.test"},
-		"CA not PEM":     {secure, Config{TLS: TLS{CAFile: "connect_test.go"}}, "holds no PEM certificate"},
+		"trusted":        {secure, Config{TLS: client.TLS{CAFile: trusted}}, ""},
+		"named":          {secure, Config{TLS: client.TLS{CAFile: trusted, ServerName: "db.test"}}, ""},
+		"unverified":     {secure, Config{TLS: client.TLS{SkipVerify: true}}, ""},
+		"system roots":   {secure, Config{TLS: client.TLS{Enabled: true}}, "unknown authority"},
+		"other CA":       {secure, Config{TLS: client.TLS{CAFile: stranger}}, "give the CA file"},
+		"other name":     {secure, Config{TLS: client.TLS{CAFile: trusted, ServerName: "other.test"}}, "not other.test"},
+		"CA not PEM":     {secure, Config{TLS: client.TLS{CAFile: "connect_test.go"}}, "holds no PEM certificate"},
 		"TLS left off":   {secure, Config{}, "whether it requires TLS"},
-		"plain port":     {backend, Config{TLS: TLS{CAFile: trusted}}, "check that the port uses TLS"},
-		"mutual":         {mutual, Config{TLS: TLS{CAFile: trusted, CertFile: trusted}}, ""},
-		"no certificate": {mutual, Config{TLS: TLS{CAFile: trusted}}, "client certificate"},
+		"plain port":     {backend, Config{TLS: client.TLS{CAFile: trusted}}, "check that the port uses TLS"},
+		"mutual":         {mutual, Config{TLS: client.TLS{CAFile: trusted, CertFile: trusted}}, ""},
+		"no certificate": {mutual, Config{TLS: client.TLS{CAFile: trusted}}, "client certificate"},
 		"no keyspace":    {backend + "/absent", Config{}, `no keyspace "absent"`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -89,7 +90,7 @@ func TestCancelDuringHandshake(t *testing.T) {
 		_, _ = io.Copy(io.Discard, conn)
 	})
 	started := time.Now()
-	if err := Read(ctx, Config{URL: "cql://" + silent}, &input.Inputs{}); !errors.Is(err, context.Canceled) || time.Since(started) >= connectTimeout {
+	if err := Read(ctx, Config{URL: "cql://" + silent}, &input.Inputs{}); !errors.Is(err, context.Canceled) || time.Since(started) >= client.DefaultConnectTimeout {
 		t.Errorf("got %v after %v", err, time.Since(started))
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/sibyldb/sibyl/internal/client"
 )
 
 const (
@@ -69,9 +69,9 @@ func (s *survey) nextPage(ctx context.Context, c *cursor, visit func(values [][]
 	}
 	size := min(cmp.Or(c.pageRows, firstPageRows), b.limits.PageRows, int(b.limits.Rows-b.rows))
 	page := s.session.Query(signature + c.statement).PageSize(size).PageState(c.state).IterContext(ctx)
-	values, destinations := rawDestinations(page.Columns())
 	rows, bytes := 0, 0
-	for ; page.Scan(destinations...); rows++ {
+	for values := range client.Rows(page) {
+		rows++
 		for _, value := range values {
 			bytes += len(value)
 		}
@@ -88,32 +88,4 @@ func (s *survey) nextPage(ctx context.Context, c *cursor, visit func(values [][]
 	c.done = len(c.state) == 0
 	c.pageRows = min(max(size, rows*pageGrowth), max(1, pageBytes/(1+bytes/max(rows, 1))), cmp.Or(c.maxPageRows, b.limits.PageRows))
 	return nil
-}
-
-// rawValue takes a value as it was sent.
-type rawValue []byte
-
-func (v *rawValue) UnmarshalCQL(_ gocql.TypeInfo, data []byte) error {
-	*v = data
-	return nil
-}
-
-// wholeTuple stops the driver from spreading a tuple over several destinations.
-type wholeTuple struct{ gocql.TypeInfo }
-
-func (wholeTuple) Type() gocql.Type { return gocql.TypeBlob }
-
-// rawDestinations returns what to scan into so that values holds a row.
-func rawDestinations(columns []gocql.ColumnInfo) (values [][]byte, destinations []any) {
-	values = make([][]byte, len(columns))
-	width := len(columns)
-	for i, column := range columns {
-		destinations = append(destinations, (*rawValue)(&values[i]))
-		if tuple, ok := column.TypeInfo.(gocql.TupleTypeInfo); ok {
-			// The driver still insists on a destination for each field.
-			width += len(tuple.Elems) - 1
-			columns[i].TypeInfo = wholeTuple{tuple}
-		}
-	}
-	return values, append(destinations, make([]any, width-len(columns))...)
 }

@@ -12,11 +12,11 @@ package live
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/sibyldb/sibyl/internal/advisor/input"
+	"github.com/sibyldb/sibyl/internal/client"
 )
 
 // reader is the state of one Read.
@@ -40,11 +40,8 @@ func Read(ctx context.Context, config Config, into *input.Inputs) error {
 	if config.Limits, err = config.Limits.withDefaults(); err != nil {
 		return err
 	}
-	if config.Username == "" && config.Password != "" {
-		return errors.New("a password needs a user name too")
-	}
-	connector := connector{username: config.Username, password: config.Password}
-	if connector.tls, err = config.TLS.load(); err != nil {
+	connector, err := client.New(client.Config{Username: config.Username, Password: config.Password, TLS: config.TLS, RequestTimeout: requestTimeout})
+	if err != nil {
 		return err
 	}
 	r := &reader{config: config, into: into}
@@ -58,7 +55,7 @@ func Read(ctx context.Context, config Config, into *input.Inputs) error {
 	return nil
 }
 
-func (r *reader) read(ctx context.Context, connector connector, address, keyspace string) error {
+func (r *reader) read(ctx context.Context, connector *client.Connector, address, keyspace string) error {
 	ctx, disconnect := context.WithCancel(ctx)
 	defer func() {
 		disconnect()

@@ -14,6 +14,7 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
+	"github.com/sibyldb/sibyl/internal/client"
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
@@ -29,8 +30,8 @@ type node struct {
 	local record
 }
 
-func openNode(ctx context.Context, connector connector, address string) (*node, error) {
-	session, err := connector.connect(ctx, address)
+func openNode(ctx context.Context, connector *client.Connector, address string) (*node, error) {
+	session, err := connector.Node(ctx, address)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ type peer struct {
 }
 
 // readTopology lists the members of the cluster, and connects to those that it can.
-func (r *reader) readTopology(ctx context.Context, connector connector, contact string) {
+func (r *reader) readTopology(ctx context.Context, connector *client.Connector, contact string) {
 	first := r.nodes[0]
 	peers, loads := r.readPeers(ctx), r.readLoads(ctx)
 	for _, member := range append([]peer{{first.address, first.local}}, peers...) {
@@ -151,7 +152,7 @@ func isForwarded(host string, local record) bool {
 	return isHere && !net.ParseIP(local.address("rpc_address", "broadcast_address")).IsLoopback()
 }
 
-func (r *reader) openPeers(ctx context.Context, connector connector, peers []peer, port string) {
+func (r *reader) openPeers(ctx context.Context, connector *client.Connector, peers []peer, port string) {
 	nodes, failures := make([]*node, len(peers)), make([]error, len(peers))
 	var group sync.WaitGroup
 	dials := make(chan struct{}, maxDials)
@@ -171,9 +172,9 @@ func (r *reader) openPeers(ctx context.Context, connector connector, peers []pee
 	}
 }
 
-func (p peer) open(ctx context.Context, connector connector, port string) (*node, error) {
+func (p peer) open(ctx context.Context, connector *client.Connector, port string) (*node, error) {
 	// With TLS the port that is advertised may be a plain one, beside the one that was given.
-	if advertised := p.row.number("native_port"); advertised > 0 && connector.tls == nil {
+	if advertised := p.row.number("native_port"); advertised > 0 && !connector.UsesTLS() {
 		port = strconv.FormatInt(advertised, 10)
 	}
 	host := p.row.address("native_address", "rpc_address", "peer")
