@@ -1,0 +1,78 @@
+// Package bulk loads, unloads and counts a table through the native protocol, on Sibyl or Cassandra.
+//
+// What Unload writes, Load gives back exactly. Neither holds more than a bounded number of rows.
+// A write is tried again only where doing it twice changes nothing. Errors name the flags of the command line, which are dsbulk's.
+package bulk
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+
+	"github.com/sibyldb/sibyl/internal/bulk/records"
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/pace"
+)
+
+const firstPause, longestPause = 50 * time.Millisecond, 4 * time.Second
+
+// Job is what all three operations need. The session must have been opened with RawTypes.
+type Job struct {
+	Session *gocql.Session
+	// Keyspace and Table are names as the user wrote them.
+	Keyspace, Table string
+	// Concurrency is how many requests may be in flight.
+	Concurrency int
+	MaxRetries  int
+
+	// Done and Rejected count rows, and may be read at any time.
+	Done, Rejected atomic.Int64
+}
+
+// Format describes the files of a load or an unload.
+type Format struct {
+	// JSON chooses JSON Lines. The rest, but for Mapping, is for CSV.
+	JSON bool
+	records.Dialect
+	Header bool
+	// GuardFormulas writes an apostrophe before text that a spreadsheet would run, and removes it on reading.
+	GuardFormulas bool
+	// Mapping ties fields to columns, in dsbulk's syntax.
+	Mapping string
+}
+
+// retry calls attempt until it succeeds, or fails in a way that mayRetry does not allow.
+func (j *Job) retry(ctx context.Context, mayRetry func(error) bool, attempt func() error) error {
+	pause := firstPause
+	for retries := 0; ; retries++ {
+		err := attempt()
+		if err == nil || retries >= j.MaxRetries || !mayRetry(err) || pace.Sleep(ctx, pause) != nil {
+			return err
+		}
+		pause = min(2*pause, longestPause)
+	}
+}
+
+func codeOf(err error) (cql.Code, bool) {
+	if refusal, ok := errors.AsType[gocql.RequestError](err); ok {
+		return cql.Code(refusal.Code()), true
+	}
+	return 0, false
+}
+
+// isRefusal reports whether the server found fault with the request itself, and so ran none of it.
+func isRefusal(err error) bool {
+	code, ok := codeOf(err)
+	return ok && code >= cql.SyntaxError && code <= cql.AlreadyExists
+}
+
+func isPassing(err error) bool { return !isRefusal(err) }
+
+// wasNotStarted reports whether a request failed before any replica could have seen it.
+func wasNotStarted(err error) bool {
+	code, _ := codeOf(err)
+	return code == cql.Unavailable || code == gocql.ErrCodeBootstrapping || errors.Is(err, gocql.ErrNoConnections) || errors.Is(err, gocql.ErrNoStreams)
+}
