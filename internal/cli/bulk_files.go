@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sibyldb/sibyl/internal/bulk"
+)
+
+// loadConcurrency is how many batches a load has in flight.
+const loadConcurrency = 32
+
+// fileFlags are those that load and unload share.
+type fileFlags struct {
+	*bulk.Format
+	url, connector string
+}
+
+// bothConnectors returns a setting's long names under CSV and JSON.
+func bothConnectors(setting string) []string {
+	return []string{"connector.csv." + setting, "connector.json." + setting}
+}
+
+func addFileFlags(f *bulkFlags, format *bulk.Format) *fileFlags {
+	files := &fileFlags{Format: format}
+	f.StringVar(&files.url, f.name("url", bothConnectors("url")...), "-", "the `path` of a file or folder, or - for a pipe")
+	f.StringVar(&files.connector, f.name("c", "connector.name"), "", "the `format`: csv, or json for one object a line; by default the file's name decides")
+	f.StringVar(&format.Mapping, f.name("m", "schema.mapping"), "", "a `mapping` of fields to columns, such as 'Name = name, 2 = age'")
+	f.BoolVar(&format.Header, f.name("header", "connector.csv.header"), true, "the first row names the fields")
+	f.StringVar(&format.Delimiter, f.name("delim", "connector.csv.delimiter"), ",", "the `character` between cells, or \\t")
+	f.BoolVar(&format.GuardFormulas, f.name("guardFormulas"), true, "an apostrophe precedes the text that a spreadsheet would run")
+	return files
+}
+
+func (f *fileFlags) resolve() error {
+	if f.url = strings.TrimPrefix(f.url, "file://"); f.url == "" || strings.Contains(f.url, "://") {
+		return errors.New("-url takes a file or folder; pipe anything else through -url -")
+	}
+	if f.connector != "" && f.connector != "csv" && f.connector != "json" {
+		return fmt.Errorf("-c takes csv or json, not %q", f.connector)
+	}
+	f.JSON = f.connector == "json" || f.connector == "" && (&bulk.Format{JSON: true}).Suits(f.url)
+	if f.Delimiter == `\t` {
+		f.Delimiter = "\t"
+	}
+	if utf8.RuneCountInString(f.Delimiter) != 1 || strings.ContainsAny(f.Delimiter, "\"\r\n") {
+		return fmt.Errorf("-delim takes one character that is not a quote or a line end, not %q", f.Delimiter)
+	}
+	return nil
+}
+
+func unloadCommand() *cobra.Command {
+	b := newBulkRun("unload -k KEYSPACE -t TABLE [-url PATH] [-c csv|json]", "Write a table's rows as CSV or JSON Lines", scanConcurrency)
+	var options bulk.UnloadOptions
+	f := b.flags
+	files := addFileFlags(f, &options.Format)
+	f.BoolVar(&options.WriteTimes, f.name("timestamp", "schema.preserveTimestamp"), false, "add each cell's write time, for load to keep")
+	f.BoolVar(&options.TTLs, f.name("ttl", "schema.preserveTtl"), false, "add each cell's remaining TTL, for load to keep")
+	return b.command(func(ctx context.Context) error {
+		if err := files.resolve(); err != nil {
+			return err
+		}
+		unload := func(out io.Writer) error { return bulk.Unload(ctx, &b.job, options, out) }
+		if files.url == "-" {
+			// Progress would be mixed up with the rows.
+			b.quiet = b.quiet || isBulkTerminal(b.OutOrStdout())
+			return b.operate(ctx, func() error { return unload(b.OutOrStdout()) })
+		}
+		var path string
+		err := b.operate(ctx, func() (err error) {
+			path, err = options.WriteFile(files.url, unload)
+			return err
+		})
+		if err == nil && !b.quiet {
+			b.PrintErrln("The rows are in", path)
+		}
+		return err
+	})
+}
+
+func loadCommand() *cobra.Command {
+	b := newBulkRun("load -k KEYSPACE -t TABLE [-url PATH] [-c csv|json]", "Write the rows of CSV or JSON Lines to a table", loadConcurrency)
+	options := bulk.LoadOptions{Rejects: new(bulk.Rejects)}
+	files := addFileFlags(b.flags, &options.Format)
+	addLoadFlags(b.flags, &options)
+	var logs string
+	b.flags.StringVar(&logs, b.flags.name("logDir", "log.directory"), "logs", "the `folder` under which rejected rows go")
+	return b.command(func(ctx context.Context) (err error) {
+		if err := files.resolve(); err != nil {
+			return err
+		}
+		options.Files, options.Stdin, options.Rejects.Folder = []string{bulk.Stdin}, b.InOrStdin(), filepath.Join(logs, b.id)
+		if files.url != "-" {
+			if options.Files, err = options.Format.Files(files.url); err != nil {
+				return err
+			}
+		} else if isBulkTerminal(options.Stdin) {
+			return errors.New("name a file or folder with -url, or pipe the rows in")
+		}
+		err = b.operate(ctx, func() error { return bulk.Load(ctx, &b.job, options) })
+		if rejects := options.Rejects; rejects.First != "" {
+			b.PrintErrf("The rejected rows and their causes are in %s. The first:\n%s\n", rejects.Folder, rejects.First)
+			if rejects.Unsure > 0 {
+				b.PrintErrf("The %d in .unsure files may have been written; check counters before you load them again.\n", rejects.Unsure)
+			}
+		}
+		return err
+	})
+}
+
+func addLoadFlags(f *bulkFlags, o *bulk.LoadOptions) {
+	f.StringVar(&o.Encoding, f.name("encoding", bothConnectors("encoding")...), "utf-8", "the `encoding` of a file without a byte order mark")
+	f.Func(f.name("escape", "connector.csv.escape"), "the `character` before a quote inside quotes: \" or, for dsbulk's files, \\", func(escape string) error {
+		if o.Backslashes = escape == `\` || escape == `\\`; !o.Backslashes && escape != `"` {
+			return errors.New(`it is " or \`)
+		}
+		return nil
+	})
+	f.BoolVar(&o.TrimLeft, "connector.csv.ignoreLeadingWhitespaces", false, "drop the spaces before a cell")
+	f.BoolVar(&o.TrimRight, "connector.csv.ignoreTrailingWhitespaces", false, "drop the spaces after a cell")
+	f.IntVar(&o.SkipLines, "skipLines", 0, "the `number` of lines above the header")
+	f.IntVar(&o.SkipRecords, f.name("skipRecords", bothConnectors("skipRecords")...), 0, "the `number` of rows to skip in each file")
+	f.IntVar(&o.MaxRecords, f.name("maxRecords", bothConnectors("maxRecords")...), -1, "the `number` of rows to read of each file")
+	f.StringSliceVar(&o.NullStrings, f.name("nullStrings", "codec.nullStrings"), nil, "the `words` that mean null in CSV")
+	f.StringVar(&o.Locale, f.name("locale", "codec.locale"), "", "the `locale` of numbers, such as de_DE")
+	f.StringVar(&o.TimeZone, f.name("timeZone", "codec.timeZone"), "UTC", "the `zone` of timestamps that name none")
+	f.StringVar(&o.Date, "codec.date", "", "the `pattern` of dates, such as dd/MM/yyyy")
+	f.StringVar(&o.Time, "codec.time", "", "the `pattern` of times, such as 'h:mm a'")
+	f.StringVar(&o.Timestamp, "codec.timestamp", "", "the `pattern` of timestamps, such as 'dd/MM/yyyy HH:mm'")
+	f.StringVar(&o.Unit, "codec.unit", "", "the `unit` of timestamps that are numbers, such as SECONDS")
+	f.StringSliceVar(&o.Booleans, "codec.booleanStrings", nil, "more `pairs` of words for true and false, such as ja:nein")
+	f.BoolVar(&o.NullToUnset, "schema.nullToUnset", true, "null leaves a column as it is; with false, it deletes the column")
+	f.BoolVar(&o.AllowExtraFields, "schema.allowExtraFields", false, "ignore the fields that match no column")
+	f.BoolVar(&o.AllowMissingFields, "schema.allowMissingFields", false, "take the rows that have too few cells")
+	f.Int32Var(&o.TTL, "schema.queryTtl", -1, "the TTL in `seconds` of cells that have none in the file")
+	f.IntVar(&o.BatchRows, "batch.maxBatchStatements", 32, "the most `rows` in one request")
+	f.IntVar(&o.MaxRejected, f.name("maxErrors", "log.maxErrors"), 100, "the `number` of rejected rows past which to stop, or -1")
+	f.BoolVar(&o.DryRun, f.name("dryRun", "engine.dryRun"), false, "check the files, and write nothing")
+}
