@@ -32,6 +32,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(serveCommand(), nodetoolCommand(), adviseCommand(), diagramCommand())
 	root.AddCommand(certsCommand(), containerCommand())
+	root.AddCommand(bulkCommands()...)
 	root.SetArgs(respellNodetoolFlags(args))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
