@@ -18,6 +18,9 @@ import (
 // A batch stays below the sizes at which servers warn: 10 partitions, and 5 KiB as they count it.
 const maxBatchPartitions, maxBatchBytes, cellOverhead = 10, 4 << 10, 24
 
+// maxQueuedBytes bounds the text of the rows that wait or are in flight. It matters only where rows are large.
+const maxQueuedBytes = 8 << 20
+
 // errUnsure marks a write that failed, may have been applied, and would do harm if applied twice.
 var errUnsure = errors.New("it may or may not have been written")
 
@@ -34,7 +37,8 @@ type lanes struct {
 
 type lane struct {
 	*loader
-	queue chan []*row
+	queue  chan []*row
+	budget *budget
 
 	// The batch that is being filled.
 	rows             []*row
@@ -50,14 +54,16 @@ func (l *loader) startLanes(ctx context.Context, nodes *topology) *lanes {
 	count := max(len(nodes.nodes), 1)
 	all := &lanes{loader: l, nodes: nodes, perNode: max(l.job.Concurrency/count, 1)}
 	slots := make(chan struct{}, l.job.Concurrency)
+	budget := newBudget(maxQueuedBytes)
 	for range all.perNode * count {
-		one := &lane{loader: l, queue: make(chan []*row, 1)}
+		one := &lane{loader: l, queue: make(chan []*row, 1), budget: budget}
 		all.all = append(all.all, one)
 		all.running.Go(func() {
 			for rows := range one.queue {
 				slots <- struct{}{}
 				one.write(ctx, rows)
 				<-slots
+				budget.give(sourceSize(rows))
 			}
 		})
 	}
@@ -100,6 +106,8 @@ func (l *lane) add(r *row, token int64) {
 			size += len(value) + cellOverhead
 		}
 	}
+	// A row keeps its text, of which most may be in fields that are not loaded.
+	size = max(size, len(r.source)/4)
 	alone := !l.isRepeatable(r)
 	if alone || l.size+size > maxBatchBytes || token != l.lastToken && l.partitions == maxBatchPartitions {
 		l.flush()
@@ -115,9 +123,17 @@ func (l *lane) add(r *row, token int64) {
 
 func (l *lane) flush() {
 	if len(l.rows) > 0 {
+		l.budget.take(sourceSize(l.rows))
 		l.queue <- l.rows
 		l.rows, l.partitions, l.size = make([]*row, 0, len(l.rows)), 0, 0
 	}
+}
+
+func sourceSize(rows []*row) (size int) {
+	for _, r := range rows {
+		size += len(r.source)
+	}
+	return size
 }
 
 // isRepeatable reports whether writing a row twice is the same as writing it once. Other rows go in a batch of their own.

@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,10 +84,7 @@ func Load(ctx context.Context, j *Job, options LoadOptions) error {
 		}
 	}
 	lanes.finish()
-	if err == nil && j.Rejected.Load() > 0 {
-		return context.Cause(ctx)
-	}
-	return err
+	return cmp.Or(err, context.Cause(ctx))
 }
 
 func (l *loader) prepare(ctx context.Context) (err error) {

@@ -97,8 +97,10 @@ func (u *unloader) chooseFields(options UnloadOptions) error {
 		}
 		u.fields = append(u.fields, outputField{p, t.typeOf(p.target), append(form.AppendJSONString(nil, []byte(p.field)), ':')})
 	}
-	// Fields that are named by position go in that order.
-	slices.SortStableFunc(u.fields, func(a, b outputField) int { return cmp.Compare(positionOf(a.field), positionOf(b.field)) })
+	if len(m.pairs) > 0 {
+		// Fields that are named by position go in that order.
+		slices.SortStableFunc(u.fields, func(a, b outputField) int { return cmp.Compare(positionOf(a.field), positionOf(b.field)) })
+	}
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -107,6 +108,10 @@ func (b *bulkRun) operate(ctx context.Context, operation func() error) error {
 		return err
 	}
 	defer b.job.Session.Close()
+	if os.Getenv("GOGC") == "" {
+		// Little stays alive, so by default the collector would run all the time.
+		defer debug.SetGCPercent(debug.SetGCPercent(300))
+	}
 	start := time.Now()
 	stop := b.showProgress(start)
 	err := operation()

@@ -15,7 +15,7 @@ import (
 )
 
 // loadConcurrency is how many batches a load has in flight.
-const loadConcurrency = 32
+const loadConcurrency = 64
 
 // fileFlags are those that load and unload share.
 type fileFlags struct {

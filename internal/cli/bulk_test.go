@@ -329,3 +329,14 @@ func TestBulkCount(t *testing.T) {
 		t.Errorf("the advisor read %+v", read)
 	}
 }
+
+func TestBulkKeepsToOneDatacenter(t *testing.T) {
+	cluster := sibyltest.StartCluster(t, 2, sibyltest.WithDatacenters("east", "west"))
+	k := newBulkKeyspace(t, cluster.Node(0).Addr(), 1, "")
+	k.exec("ALTER KEYSPACE " + k.name + " WITH replication = {'class': 'NetworkTopologyStrategy', 'west': 1}; CREATE TABLE t (k int PRIMARY KEY)")
+	k.run(0, "load", "t", "-dc", "west", "-maxRetries", "0", "-url", writeBulkFile(t, "in.csv", "k\n1\n2\n3\n"))
+	if got, _ := k.run(0, "count", "t", "-dc", "west", "-maxRetries", "0"); got != "3\n" {
+		t.Errorf("the count is %q", got)
+	}
+	k.run(statusFailed, "count", "t", "-dc", "north")
+}

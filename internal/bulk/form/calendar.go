@@ -89,7 +89,7 @@ func (p *Parser) parseDate(text string) ([]byte, error) {
 	if value, err := cql.Date.ParseLiteral(cql.StringLiteral, iso); err == nil && strings.Count(iso, "-") >= 2 {
 		return value, nil
 	}
-	return nil, fmt.Errorf("%s is not a date such as 2024-01-31; give its pattern, as in --codec.date dd/MM/yyyy", Excerpt(text))
+	return nil, fmt.Errorf("%s is not a date such as 2024-01-31; give its pattern, as in --codec.date dd/MM/yyyy, or format a day number as a date", Excerpt(text))
 }
 
 func (p *Parser) parseTime(text string) ([]byte, error) {
@@ -122,8 +122,10 @@ func (p *Parser) parseTimestamp(text string) ([]byte, error) {
 		}
 		return cql.EncodeInt64(instant.UnixMilli()), nil
 	}
-	if instant, err := time.Parse(time.RFC3339, text); err == nil {
-		return cql.EncodeInt64(instant.UnixMilli()), nil
+	if layout := p.usualLayout(text); layout != "" {
+		if instant, err := time.ParseInLocation(layout, text, time.UTC); err == nil {
+			return cql.EncodeInt64(instant.UnixMilli()), nil
+		}
 	}
 	if count, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return p.sinceEpoch(count, text)
@@ -139,6 +141,26 @@ func (p *Parser) parseTimestamp(text string) ([]byte, error) {
 		}
 	}
 	return nil, fmt.Errorf("%s is not a timestamp such as 2024-01-31 13:30:00; give its pattern, as in --codec.timestamp 'dd/MM/yyyy HH:mm'", Excerpt(text))
+}
+
+// usualLayout returns the layout that a timestamp seems to have, or "". That is far quicker than trying all that CQL allows.
+func (p *Parser) usualLayout(text string) string {
+	if len(text) < len(time.DateTime) {
+		return ""
+	}
+	layouts := [...]string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05"}
+	if text[len(time.DateOnly)] == ' ' {
+		layouts = [...]string{time.DateTime + "Z07:00", time.DateTime + "Z0700", time.DateTime}
+	}
+	switch zone := strings.TrimLeft(text[len(time.DateTime):], ".0123456789"); {
+	case len(zone) == len("+0100"):
+		return layouts[1]
+	case zone != "":
+		return layouts[0]
+	case p.zone == time.UTC:
+		return layouts[2]
+	}
+	return ""
 }
 
 // dayExists checks a date within its cycle of 400 years, since a timestamp's years go further than any date's.

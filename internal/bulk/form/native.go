@@ -114,6 +114,9 @@ func (p *Parser) parseBoolean(text string) ([]byte, error) {
 	return cql.EncodeBool(truth), nil
 }
 
+// separators are the points and the marks between thousands that locales have.
+const separators = ".,' ’\u00a0\u202f"
+
 func (p *Parser) parseNumber(t *cql.Type, written string) ([]byte, error) {
 	text := written
 	if last := text[len(text)-1]; last > '9' {
@@ -139,7 +142,7 @@ func (p *Parser) parseNumber(t *cql.Type, written string) ([]byte, error) {
 	}
 	value, err := t.ParseLiteral(cql.IntegerLiteral, cmp.Or(text, written))
 	switch {
-	case err != nil && p.localNumber == nil && strings.ContainsAny(text, ".,' ’\u00a0\u202f"):
+	case err != nil && p.localNumber == nil && strings.ContainsAny(text, separators) && strings.Trim(strings.TrimPrefix(text, "-"), separators+"0123456789") == "":
 		return nil, fmt.Errorf("%s is not a plain %s; if it has a decimal comma or separates thousands, give its locale, as in -locale de_DE or en_US",
 			Excerpt(written), t)
 	case err != nil || isFloat(t) && isInfinite(value):
