@@ -34,14 +34,20 @@ type Job struct {
 
 // Format describes the files of a load or an unload.
 type Format struct {
-	// JSON chooses JSON Lines. The rest, but for Mapping, is for CSV.
+	// Mapping ties fields to columns, in dsbulk's syntax.
+	Mapping string
+	// WriteTimes and TTLs make an unload add fields for them, and a load use such fields.
+	WriteTimes, TTLs bool
+	// JSON chooses JSON Lines. The rest is for CSV.
 	JSON bool
 	records.Dialect
 	Header bool
 	// GuardFormulas writes an apostrophe before text that a spreadsheet would run, and removes it on reading.
 	GuardFormulas bool
-	// Mapping ties fields to columns, in dsbulk's syntax.
-	Mapping string
+}
+
+func (f *Format) keeps(a aspect) bool {
+	return a == writeTimeAspect && f.WriteTimes || a == ttlAspect && f.TTLs
 }
 
 // retry calls attempt until it succeeds, or fails in a way that mayRetry does not allow.

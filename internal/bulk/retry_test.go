@@ -73,7 +73,7 @@ func TestLostAnswerDoublesNothing(t *testing.T) {
 			defer job.Session.Close()
 			rejects := &Rejects{Folder: filepath.Join(t.TempDir(), "load")}
 			err = Load(t.Context(), job, LoadOptions{
-				Format: Format{Header: true, Dialect: records.Dialect{Delimiter: ","}}, Files: []string{Stdin}, Stdin: strings.NewReader(test.text),
+				Format: Format{Header: true, WriteTimes: true, Dialect: records.Dialect{Delimiter: ","}}, Files: []string{Stdin}, Stdin: strings.NewReader(test.text),
 				Encoding: "utf-8", MaxRecords: -1, MaxRejected: -1, TTL: -1, Rejects: rejects,
 			})
 			if err != nil || !dialer.lost.Load() {

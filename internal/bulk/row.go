@@ -99,6 +99,9 @@ func (l *loader) parseValue(t *cql.Type, cell records.Cell) ([]byte, error) {
 
 // parseNumbers reads a write time or a TTL, or a list of them for a column of several cells.
 func (l *loader) parseNumbers(r *row, at target, cell records.Cell) error {
+	if !l.keeps(at.aspect) {
+		return nil
+	}
 	t := l.table.typeOf(at)
 	if !t.IsNative() && !strings.HasPrefix(strings.TrimSpace(cell.Text), "[") {
 		t = t.Params[0]

@@ -14,7 +14,7 @@ import (
 )
 
 // A page is sized by the rows of the last one, so that wide rows take no more memory than narrow ones.
-const firstPageRows, maxPageRows, pageBytes = 16, 5000, 1 << 20
+const firstPageRows, maxPageRows, pageBytes = 1, 5000, 1 << 20
 
 // split is the part of a table that one query reads.
 type split struct {
@@ -122,7 +122,7 @@ func (j *Job) scanSplit(ctx context.Context, statement string, s split, pageRows
 		}
 		j.Done.Add(int64(rows))
 		if rows > 0 {
-			*pageRows = max(min(pageBytes*rows/size, *pageRows*4, maxPageRows), 1)
+			*pageRows = max(min(pageBytes*rows/size, *pageRows*8, maxPageRows), 1)
 		}
 		if len(state) == 0 {
 			return nil

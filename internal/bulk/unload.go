@@ -17,18 +17,11 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql"
 )
 
-// unfinished ends the output of an unload that failed. It is neither CSV nor JSON, so no reader takes the output for whole.
-const unfinished = "\"INCOMPLETE: the unload failed here\n"
-
-// UnloadOptions say what to write.
-type UnloadOptions struct {
-	Format
-	// WriteTimes and TTLs add a field for each column that has them.
-	WriteTimes, TTLs bool
-}
+// Unfinished is for the end of a pipe whose unload failed. It is neither CSV nor JSON, so no reader takes the output for whole.
+const Unfinished = "\"INCOMPLETE: the unload failed here\n"
 
 // Unload writes a table's rows. A partition's are in order, but the pages of different token ranges alternate.
-func Unload(ctx context.Context, j *Job, options UnloadOptions, out io.Writer) error {
+func Unload(ctx context.Context, j *Job, format Format, out io.Writer) error {
 	t, err := j.readTable(ctx)
 	if err != nil {
 		return err
@@ -37,8 +30,8 @@ func Unload(ctx context.Context, j *Job, options UnloadOptions, out io.Writer) e
 	if err != nil {
 		return err
 	}
-	u := &unloader{Format: options.Format, table: t, out: out}
-	if err := u.chooseFields(options); err != nil {
+	u := &unloader{Format: format, table: t, out: out}
+	if err := u.chooseFields(); err != nil {
 		return err
 	}
 	selectors := make([]string, len(u.fields))
@@ -50,11 +43,7 @@ func Unload(ctx context.Context, j *Job, options UnloadOptions, out io.Writer) e
 			return err
 		}
 	}
-	err = j.scan(ctx, t, nodes.splits(j.Concurrency), strings.Join(selectors, ", "), func(split) visitor { return &pageWriter{unloader: u} })
-	if err != nil {
-		_ = u.write([]byte(unfinished)) // The failure that matters is the first.
-	}
-	return err
+	return j.scan(ctx, t, nodes.splits(j.Concurrency), strings.Join(selectors, ", "), func(split) visitor { return &pageWriter{unloader: u} })
 }
 
 type unloader struct {
@@ -73,7 +62,7 @@ type outputField struct {
 	jsonKey []byte
 }
 
-func (u *unloader) chooseFields(options UnloadOptions) error {
+func (u *unloader) chooseFields() error {
 	t := u.table
 	m, err := t.parseMapping(&u.Format)
 	if err != nil {
@@ -81,9 +70,8 @@ func (u *unloader) chooseFields(options UnloadOptions) error {
 	}
 	pairs := m.fields(t)
 	for _, p := range pairs {
-		for kind, wanted := range [...]bool{writeTimeAspect: options.WriteTimes, ttlAspect: options.TTLs} {
-			at := target{p.column, aspect(kind)}
-			if wanted && p.aspect == valueAspect && p.column >= t.keyEnd && !t.isCounter() && !m.has(at) {
+		for _, at := range []target{{p.column, writeTimeAspect}, {p.column, ttlAspect}} {
+			if u.keeps(at.aspect) && p.aspect == valueAspect && p.column >= t.keyEnd && !t.isCounter() && !m.has(at) {
 				pairs = append(pairs, pair{t.fieldName(at), at})
 			}
 		}

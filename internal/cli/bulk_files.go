@@ -36,6 +36,8 @@ func addFileFlags(f *bulkFlags, format *bulk.Format) *fileFlags {
 	f.BoolVar(&format.Header, f.name("header", "connector.csv.header"), true, "the first row names the fields")
 	f.StringVar(&format.Delimiter, f.name("delim", "connector.csv.delimiter"), ",", "the `character` between cells, or \\t")
 	f.BoolVar(&format.GuardFormulas, f.name("guardFormulas"), true, "an apostrophe precedes the text that a spreadsheet would run")
+	f.BoolVar(&format.WriteTimes, f.name("timestamp", "schema.preserveTimestamp"), format.WriteTimes, "keep write times, in fields named writetime(column)")
+	f.BoolVar(&format.TTLs, f.name("ttl", "schema.preserveTtl"), format.TTLs, "keep TTLs, in fields named ttl(column)")
 	return files
 }
 
@@ -58,20 +60,22 @@ func (f *fileFlags) resolve() error {
 
 func unloadCommand() *cobra.Command {
 	b := newBulkRun("unload -k KEYSPACE -t TABLE [-url PATH] [-c csv|json]", "Write a table's rows as CSV or JSON Lines", scanConcurrency)
-	var options bulk.UnloadOptions
-	f := b.flags
-	files := addFileFlags(f, &options.Format)
-	f.BoolVar(&options.WriteTimes, f.name("timestamp", "schema.preserveTimestamp"), false, "add each cell's write time, for load to keep")
-	f.BoolVar(&options.TTLs, f.name("ttl", "schema.preserveTtl"), false, "add each cell's remaining TTL, for load to keep")
+	var options bulk.Format
+	files := addFileFlags(b.flags, &options)
 	return b.command(func(ctx context.Context) error {
 		if err := files.resolve(); err != nil {
 			return err
 		}
 		unload := func(out io.Writer) error { return bulk.Unload(ctx, &b.job, options, out) }
 		if files.url == "-" {
+			out := b.OutOrStdout()
 			// Progress would be mixed up with the rows.
-			b.quiet = b.quiet || isBulkTerminal(b.OutOrStdout())
-			return b.operate(ctx, func() error { return unload(b.OutOrStdout()) })
+			b.quiet = b.quiet || isBulkTerminal(out)
+			err := b.operate(ctx, func() error { return unload(out) })
+			if err != nil && !isBulkTerminal(out) {
+				fmt.Fprint(out, bulk.Unfinished)
+			}
+			return err
 		}
 		var path string
 		err := b.operate(ctx, func() (err error) {
@@ -87,7 +91,7 @@ func unloadCommand() *cobra.Command {
 
 func loadCommand() *cobra.Command {
 	b := newBulkRun("load -k KEYSPACE -t TABLE [-url PATH] [-c csv|json]", "Write the rows of CSV or JSON Lines to a table", loadConcurrency)
-	options := bulk.LoadOptions{Rejects: new(bulk.Rejects)}
+	options := bulk.LoadOptions{Format: bulk.Format{WriteTimes: true, TTLs: true}, Rejects: new(bulk.Rejects)}
 	files := addFileFlags(b.flags, &options.Format)
 	addLoadFlags(b.flags, &options)
 	var logs string
