@@ -89,7 +89,7 @@ func (l *loader) parseValue(t *cql.Type, cell records.Cell) ([]byte, error) {
 		return l.parser.JSON(t, cell.Text)
 	case !cell.Quoted && cell.Text == "",
 		// Quotes keep a string from being null. In a file that quotes everything, other types still can be.
-		!(cell.Quoted && form.IsString(t)) && slices.Contains(l.NullStrings, cell.Text):
+		(!cell.Quoted || !form.IsString(t)) && slices.Contains(l.NullStrings, cell.Text):
 		return nil, nil
 	case l.GuardFormulas:
 		return l.parser.Text(t, records.StripFormulaGuard(cell.Text))

@@ -51,7 +51,8 @@ func (s *statements) sectionOf(column int) *section {
 // stamp is a cell's write time and TTL. An absent TTL is the table's default.
 type stamp struct{ time, ttl int64 }
 
-func (s stamp) values() [][]byte {
+// using returns the values of the USING clause.
+func (s stamp) using() [][]byte {
 	if s.ttl == absent {
 		return [][]byte{cql.EncodeInt64(s.time), cql.Unset}
 	}

@@ -71,11 +71,11 @@ func (w *rowWriter) writeSection(s *section) error {
 	if s == &w.regular {
 		// CQL cannot read a row's marker. Giving it the stamp of the last cell to expire ends the row when its data ends.
 		i := findGroup(&groups, s, w.marker)
-		w.add(w.insert, key, groups[i].values, groups[i].stamp.values())
+		w.add(w.insert, key, groups[i].values, groups[i].using())
 		groups = slices.Delete(groups, i, i+1)
 	}
 	for _, g := range groups {
-		w.add(s.update, g.stamp.values(), g.values, key)
+		w.add(s.update, g.using(), g.values, key)
 	}
 	return nil
 }
@@ -164,7 +164,7 @@ func (w *rowWriter) writeCells(s *section, column int, cells []cell) {
 			value = t.Join(parts)
 		}
 		if cells = cells[count:]; !w.stored[column][first.time] {
-			w.add("UPDATE "+w.name+using+" SET "+assignment+s.where, first.stamp.values(), [][]byte{value}, key)
+			w.add("UPDATE "+w.name+using+" SET "+assignment+s.where, first.using(), [][]byte{value}, key)
 		}
 	}
 }
