@@ -41,7 +41,7 @@ type Config struct {
 	RPCAddress string
 	// BroadcastAddress and BroadcastRPCAddress are what drivers are told in place of Listen and RPCAddress.
 	BroadcastAddress, BroadcastRPCAddress string
-	// Insecure allows any address. Without it, an RPCAddress other than loopback needs Auth, and such a Listen needs NodeTLS too.
+	// Insecure allows any address. Without it, one other than loopback needs Auth and NodeTLS.
 	Insecure bool
 	TLS
 

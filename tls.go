@@ -35,12 +35,12 @@ func (c Config) checkExposure(at addresses) error {
 	if !c.Auth {
 		lacking = append(lacking, "logins")
 	}
+	if c.NodeTLS == "" {
+		lacking = append(lacking, "TLS between nodes")
+	}
 	name, addr := "RPC", at.rpc
 	if !at.listen.IsLoopback() {
 		name, addr = "listen", at.listen
-		if c.NodeTLS == "" {
-			lacking = append(lacking, "TLS between nodes")
-		}
 	}
 	if c.Insecure || addr.IsLoopback() || len(lacking) == 0 {
 		return nil

@@ -14,12 +14,12 @@ func TestWhatEachOpenAddressNeeds(t *testing.T) {
 		refusal string
 	}{
 		{Config{Listen: open, Auth: true, TLS: nodes}, ""},
-		{Config{Listen: loopback, RPCAddress: open, Auth: true}, ""},
+		{Config{Listen: loopback, RPCAddress: open, Auth: true}, "without TLS between nodes,"},
 		{Config{Listen: open}, "without logins and TLS between nodes,"},
 		{Config{Listen: open, Auth: true, TLS: clients}, "without TLS between nodes,"},
 		{Config{Listen: open, RPCAddress: loopback, Auth: true}, "without TLS between nodes,"},
 		{Config{Listen: open, RPCAddress: loopback, TLS: nodes}, "listen address 192.0.2.1 is not a loopback address: without logins,"},
-		{Config{Listen: loopback, RPCAddress: open, TLS: clients}, "RPC address 192.0.2.1 is not a loopback address: without logins,"},
+		{Config{Listen: loopback, RPCAddress: open, TLS: clients}, "RPC address 192.0.2.1 is not a loopback address: without logins and TLS between nodes,"},
 	} {
 		_, err := c.config.addresses(t.Context())
 		if errors.Is(err, ErrInsecure) != (c.refusal != "") || err != nil && !strings.Contains(err.Error(), c.refusal) {

@@ -30,8 +30,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(serveCommand(), nodetoolCommand(), adviseCommand(), diagramCommand())
-	root.AddCommand(certsCommand(), containerCommand())
+	root.AddCommand(serveCommand(), nodetoolCommand(), adviseCommand(), diagramCommand(), certsCommand(), containerCommand())
 	root.AddCommand(bulkCommands()...)
 	root.SetArgs(respellNodetoolFlags(args))
 	root.SetOut(stdout)
