@@ -72,23 +72,28 @@ func checkFormat(disk vfs.FS, dir string) (found bool, err error) {
 
 func writeFormat(disk vfs.FS, dir string) error {
 	path := disk.PathJoin(dir, formatFile)
-	file, err := disk.Create(path+".tmp", vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(file, formatVersion)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := WriteFile(disk, path+".tmp", fmt.Appendln(nil, formatVersion)); err != nil {
 		return err
 	}
 	if err := disk.Rename(path+".tmp", path); err != nil {
 		return err
 	}
-	return syncPath(disk, dir)
+	return SyncPath(disk, dir)
 }
 
-// syncPath syncs dir and the folders above it, any of which may be new. One
+// WriteFile creates a file and syncs it, but not its folder.
+func WriteFile(disk vfs.FS, path string, data []byte) error {
+	file, err := disk.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// SyncPath syncs dir and the folders above it, any of which may be new. One
 // that we may not read is not ours, so we did not make it.
-func syncPath(disk vfs.FS, dir string) error {
+func SyncPath(disk vfs.FS, dir string) error {
 	for {
 		if err := syncFolder(disk, dir); errors.Is(err, fs.ErrPermission) {
 			return nil

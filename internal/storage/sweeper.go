@@ -23,6 +23,8 @@ type SweepPolicy struct {
 	Now     func() mutation.Seconds
 	// Horizon returns the time before which a table's tombstones may be purged.
 	Horizon func(table *schema.Table, now mutation.Seconds) mutation.Seconds
+	// Kept, unless it is nil, returns the dropped and truncated tables whose rows must stay. It covers all that Catalog has left behind.
+	Kept func() (map[mutation.StorageID]bool, error)
 }
 
 // Sweeper reclaims what Pebble's compaction cannot see: expired cells, data
@@ -102,7 +104,7 @@ func (s *Sweeper) sweep(table *schema.Table, force bool, pause func() error) err
 }
 
 // ReclaimDropped deletes the rows of tables that were dropped or truncated.
-func (s *Sweeper) ReclaimDropped() error {
+func (s *Sweeper) ReclaimDropped() (err error) {
 	s.hurry.Add(1)
 	defer s.hurry.Add(-1)
 	s.turn.Lock()
@@ -113,6 +115,12 @@ func (s *Sweeper) ReclaimDropped() error {
 		live[table.Storage] = true
 	}
 	maps.DeleteFunc(s.swept, func(id mutation.StorageID, _ *schema.Table) bool { return !live[id] })
+	var kept map[mutation.StorageID]bool
+	if s.policy.Kept != nil {
+		if kept, err = s.policy.Kept(); err != nil {
+			return err
+		}
+	}
 
 	iter, err := s.store.db.NewIter(&pebble.IterOptions{LowerBound: appendTable(nil, recordStorage+1)})
 	if err != nil {
@@ -124,7 +132,7 @@ func (s *Sweeper) ReclaimDropped() error {
 		id := tableOf(iter.Key())
 		lower, upper := tableBounds(id)
 		// Ids from NextStorage on belong to tables that are newer than this catalog.
-		if table := id.Table(); !live[table] && table < catalog.NextStorage() {
+		if table := id.Table(); !live[table] && !kept[id] && table < catalog.NextStorage() {
 			s.store.garbage.forget(id)
 			err = w.batch.DeleteRange(lower, upper, nil)
 		}
