@@ -3,12 +3,14 @@ package storage
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
 )
 
 // Erase deletes, for good, all that is stored of some tables in some ranges of tokens.
 func (s *Store) Erase(tables []mutation.StorageID, ranges []mutation.TokenRange) error {
+	defer s.cache.suspend(func(id mutation.StorageID) bool { return slices.Contains(tables, id) })()
 	iter, err := s.db.NewIter(nil)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"math"
 	"sync"
@@ -29,10 +30,37 @@ type reader struct {
 var readers = sync.Pool{New: func() any { return new(reader) }}
 
 // Read gives visitor what is stored, as of one moment.
-func (s *Store) Read(read *mutation.Read, visitor mutation.Visitor) (err error) {
+func (s *Store) Read(read *mutation.Read, visitor mutation.Visitor) error {
+	if table := s.cache.table(read.Table); table != nil && len(read.Keys) == 1 {
+		return s.readThroughCache(table, read, visitor)
+	}
+	return s.readStored(read, visitor)
+}
+
+func newReader(read *mutation.Read, visitor mutation.Visitor) *reader {
 	r := readers.Get().(*reader)
 	r.read, r.visitor, r.filtered = read, visitor, read.Keys != nil && !read.Reversed
 	r.options = pebble.IterOptions{UseL6Filters: true}
+	return r
+}
+
+// finish releases r, and settles the read's error.
+func (r *reader) finish(err *error) {
+	if errors.Is(*err, mutation.ErrStop) {
+		*err = nil
+	}
+	if r.iter != nil {
+		*err = cmp.Or(*err, r.iter.Close())
+	}
+	if r.read, r.visitor, r.iter = nil, nil, nil; cap(r.headBytes) <= maxPooledBytes {
+		readers.Put(r)
+	}
+}
+
+// readStored is Read without the row cache.
+func (s *Store) readStored(read *mutation.Read, visitor mutation.Visitor) (err error) {
+	r := newReader(read, visitor)
+	defer r.finish(&err)
 	if read.Keys == nil {
 		r.options.LowerBound, r.options.UpperBound = scanBounds(read)
 		if bytes.Compare(r.options.LowerBound, r.options.UpperBound) >= 0 {
@@ -42,17 +70,6 @@ func (s *Store) Read(read *mutation.Read, visitor mutation.Visitor) (err error) 
 	if r.iter, err = s.db.NewIter(&r.options); err != nil {
 		return err
 	}
-	defer func() {
-		if errors.Is(err, mutation.ErrStop) {
-			err = nil
-		}
-		if closeErr := r.iter.Close(); err == nil {
-			err = closeErr
-		}
-		if r.read, r.visitor, r.iter = nil, nil, nil; cap(r.headBytes) <= maxPooledBytes {
-			readers.Put(r)
-		}
-	}()
 	if read.Keys == nil {
 		return r.scan()
 	}
@@ -131,15 +148,28 @@ func (r *reader) partition(key mutation.Key) error {
 	if err != nil {
 		return err
 	}
-	if r.ranges = (rangeCursor{}); r.inSection(rangeSection) {
-		iter, err := r.iter.Clone(pebble.CloneOptions{IterOptions: sectionBounds(r.prefix, rangeSection)})
-		if err != nil {
-			return err
-		}
-		defer iter.Close()
-		r.ranges = rangeCursor{iter: iter, prefix: r.prefix, reversed: r.read.Reversed}
+	if err := r.openRanges(); err != nil {
+		return err
 	}
+	defer r.closeRanges()
 	return r.read.Visit(r.visitor, key, deletion, &r.head, r.slice)
+}
+
+// openRanges opens the partition's range tombstones, if iter stands on one.
+func (r *reader) openRanges() error {
+	if !r.inSection(rangeSection) {
+		return nil
+	}
+	iter, err := r.iter.Clone(pebble.CloneOptions{IterOptions: sectionBounds(r.prefix, rangeSection)})
+	r.ranges = rangeCursor{iter: iter, prefix: r.prefix, reversed: r.read.Reversed}
+	return err
+}
+
+func (r *reader) closeRanges() {
+	if r.ranges.iter != nil {
+		_ = r.ranges.iter.Close() // The cursor has reported any error.
+		r.ranges = rangeCursor{}
+	}
 }
 
 // readHead sets r.head to the static row, and returns the partition's deletion.
@@ -165,6 +195,11 @@ func (r *reader) slice(slice mutation.Slice) error {
 	if r.ranges.iter != nil {
 		r.ranges.seek(slice)
 	}
+	return r.walk(slice)
+}
+
+// walk visits a slice's rows, and the range tombstones from the one that r.ranges stands on.
+func (r *reader) walk(slice mutation.Slice) error {
 	r.start = appendKey(r.start[:0], r.prefix, rowSection, slice.Start)
 	r.end = appendKey(r.end[:0], r.prefix, rowSection, slice.End)
 	walk := r.forward
