@@ -1,7 +1,9 @@
 package sibyl
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"time"
 
 	"github.com/sibyldb/sibyl/internal/admin"
@@ -22,6 +24,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/query/system"
 	"github.com/sibyldb/sibyl/internal/schema"
 	"github.com/sibyldb/sibyl/internal/server"
+	"github.com/sibyldb/sibyl/internal/snapshot"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
 
@@ -42,8 +45,12 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	if n.store, err = storage.Open(config.storage(on.Disk)); err != nil {
 		return err
 	}
+	n.snapshots = snapshot.NewKeeper(snapshot.Config{
+		Store: n.store, Disk: on.Disk, DataDir: config.DataDir, Now: config.Now, Logger: config.Logger,
+		Auto: !config.NoAutoSnapshot, AutoTTL: cmp.Or(config.AutoSnapshotTTL, DefaultAutoSnapshotTTL),
+	})
 	n.cluster, err = cluster.Start(ctx, cluster.Config{
-		Store: n.store, Network: on.Network, Logger: config.Logger,
+		AlsoSave: n.snapshots.Retire, Store: n.store, Network: on.Network, Logger: config.Logger,
 		Listen: at.listen, Broadcast: at.broadcast, StoragePort: config.StoragePort, GossipPort: config.GossipPort,
 		Seeds: config.Seeds, Replace: config.Replace,
 		ClusterName: config.ClusterName, Datacenter: config.Datacenter, Rack: config.Rack,
@@ -51,6 +58,7 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	if err != nil {
 		return err
 	}
+	n.follow()
 	engine, parts, err := n.assemble(on, at)
 	if err != nil {
 		return err
@@ -71,7 +79,7 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 		config.Logger.Info("leaving the start-up scripts to the node that founded the cluster")
 	}
 	n.cluster.AdmitNewcomers()
-	n.run(parts.Sweeper.Run, parts.Hints.Run, n.watchRemoval)
+	n.run(parts.Sweeper.Run, parts.Hints.Run, n.snapshots.Run, n.watchSpace, n.watchPartitions, n.watchRemoval)
 	return n.serve(ctx, on, at)
 }
 
@@ -112,6 +120,7 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 		Decide: coordinating.Settle, Retire: n.stopServing, Now: clock.Seconds, RepairInterval: config.RepairInterval,
 	})
 	parts.Sweeper = storage.NewSweeper(n.store, storage.SweepPolicy{
+		Kept:    n.snapshots.Kept,
 		Catalog: func() *schema.Catalog { return c.Log.State().Catalog },
 		Now:     func() mutation.Seconds { return mutation.Seconds(config.Now().Unix()) },
 		Horizon: func(table *schema.Table, now mutation.Seconds) mutation.Seconds {
@@ -120,8 +129,11 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 	})
 	engine := &query.Engine{
 		Cluster: c, Coordinator: coordinating, Derived: parts.Derived, Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(), Advise: advise,
-		Node: &system.Node{Listen: at.listen, Self: c.Self, Peers: c.Peers, Started: parts.Started},
+		Guardrails: config.Guardrails,
+		Node:       &system.Node{Listen: at.listen, Self: c.Self, Peers: c.Peers, Started: parts.Started},
 	}
+	backups := &admin.Backups{Cluster: c, Keeper: n.snapshots, Sweeper: parts.Sweeper, Receiver: snapshot.Receiver{Coordinator: coordinating, Now: config.Now}}
+	maps.Copy(engine.Procedures, backups.Procedures())
 	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare})
 	n.server.FollowCluster(c)
 	engine.Node.Prepared = n.server.Prepared

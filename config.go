@@ -15,6 +15,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/sibyldb/sibyl/internal/guardrail"
 	"github.com/sibyldb/sibyl/internal/script"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
@@ -54,6 +55,16 @@ type Config struct {
 	Init    []string
 	InitCQL string
 
+	// NoAutoSnapshot has TRUNCATE and DROP delete a table's rows for good. Otherwise a data folder keeps them for
+	// AutoSnapshotTTL, whose default is DefaultAutoSnapshotTTL, or until they are cleared if that is negative.
+	NoAutoSnapshot  bool
+	AutoSnapshotTTL time.Duration
+
+	// MinFreeSpace is the bytes that must be free on the disk for the node to take writes.
+	// The default is a twentieth of the disk, from 256 MiB to 1 GiB.
+	MinFreeSpace int64
+	Guardrails   Guardrails
+
 	// Memory is the budget, in bytes, from which caches and buffers are sized. The default is DefaultMemory.
 	Memory int64
 	// Now is the clock for TTLs and for CQL's time functions. The default is time.Now.
@@ -63,6 +74,12 @@ type Config struct {
 
 	Timeouts
 }
+
+// Guardrails are the sizes above which a request gets a warning, or is refused. One that is zero takes its default.
+type Guardrails = guardrail.Thresholds
+
+// GuardrailOff turns off one of the Guardrails.
+const GuardrailOff = guardrail.Off
 
 // Timeouts are a node's limits on time. One that is zero is as in DefaultTimeouts.
 type Timeouts struct {
@@ -93,6 +110,9 @@ func (t *Timeouts) all() []*time.Duration {
 		&t.CASContentionTimeout, &t.RequestTimeout, &t.MaxHintWindow, &t.RepairInterval,
 	}
 }
+
+// DefaultAutoSnapshotTTL is the default of Config.AutoSnapshotTTL.
+const DefaultAutoSnapshotTTL = 7 * 24 * time.Hour
 
 // DefaultMemory is the default of Config.Memory. Memory is taken only as data and load need it.
 const DefaultMemory = 1 << 30
@@ -126,7 +146,12 @@ func (c Config) complete(wall func() time.Time) (_ Config, err error) {
 			return c, fmt.Errorf("port %d is not between 0 and %d", port, math.MaxUint16)
 		}
 	}
+	if err := c.Guardrails.Complete(); err != nil {
+		return c, err
+	}
 	switch {
+	case c.MinFreeSpace < 0:
+		return c, errors.New("the least free space cannot be negative")
 	case c.InMemory == (c.DataDir != ""):
 		return c, errors.New("choose either a data folder or to run in memory")
 	case c.Memory < minMemory:

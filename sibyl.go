@@ -26,6 +26,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/platform"
 	"github.com/sibyldb/sibyl/internal/server"
+	"github.com/sibyldb/sibyl/internal/snapshot"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
 
@@ -36,6 +37,8 @@ const drainTimeout = 5 * time.Second
 type Node struct {
 	config Config
 	addr   netip.AddrPort
+
+	snapshots *snapshot.Keeper
 
 	// The parts that hold something to release. Each is nil until it has started.
 	store   *storage.Store

@@ -47,7 +47,7 @@ func WithCQL(statements string) Option {
 
 func defaults(t testing.TB, clock *clock) sibyl.Config {
 	return sibyl.Config{
-		Memory: memory, Now: clock.now,
+		Memory: memory, Now: clock.now, NoAutoSnapshot: true,
 		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 }

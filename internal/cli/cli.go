@@ -31,7 +31,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		root.Version = build.Main.Version
 	}
 	root.AddCommand(serveCommand(), nodetoolCommand(), adviseCommand(), diagramCommand())
-	root.SetArgs(respellNodetoolFlags(args))
+	root.SetArgs(respellSnapshotFlags(respellNodetoolFlags(args)))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)

@@ -51,6 +51,7 @@ func nodetoolCommand() *cobra.Command {
 		t.command("recovermetadata", "Go on without a Raft majority that is lost for good", cobra.NoArgs, (*operator).recoverMetadata),
 	)
 	command.AddCommand(t.derivedCommands()...)
+	command.AddCommand(t.snapshotCommands()...)
 	return command
 }
 

@@ -62,7 +62,7 @@ func (o *operator) call(ctx context.Context, answer any, procedure string, args 
 	case refused && refusal.Code() == gocql.ErrCodeSyntax:
 		return fmt.Errorf("the server at %s is not Sibyl", o.address)
 	case refused:
-		return errors.New(refusal.Message())
+		return refusedError{refusal.Code(), refusal.Message()}
 	case err != nil && ctx.Err() != nil:
 		return errors.New("interrupted; a repair or rebuild ends here, but a change to the ring goes on")
 	case err != nil:

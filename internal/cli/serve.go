@@ -59,6 +59,8 @@ func (o *serveOptions) addFlags(flags *pflag.FlagSet) {
 	o.addNodeFlags(flags)
 	o.addClusterFlags(flags)
 	o.addTimeoutFlags(flags)
+	o.addSnapshotFlags(flags)
+	o.addGuardrailFlags(flags)
 	flags.String(configFlag, "", "a YAML `file` of settings")
 }
 
@@ -66,7 +68,7 @@ func (o *serveOptions) addNodeFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.DataDir, "data", defaultDataDir, "the `folder` that holds the data")
 	flags.BoolVar(&o.InMemory, "in-memory", false, "keep the data in memory alone, and lose it on exit")
 	flags.StringArrayVar(&o.Init, "init", nil, "a CQL file, or a folder of them, whose statements run once each; `path` may be given again")
-	flags.StringVar(&o.memory, "memory", humanize.IBytes(sibyl.DefaultMemory), "the `size` of the budget for caches and buffers")
+	flags.StringVar(&o.memory, "memory", humanize.IBytes(uint64(defaultMemory(os.DirFS("/")))), "the `size` of the budget for caches and buffers")
 	flags.StringVar(&o.Listen, "listen", "127.0.0.1", "the node's `address` or host name")
 	flags.IntVar(&o.Port, "port", 9042, "the CQL port; 0 picks a free one, and does so for the other ports that are not given")
 	flags.IntVar(&o.StoragePort, storagePortFlag, 7000, "the port for calls from other nodes")

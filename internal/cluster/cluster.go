@@ -37,7 +37,9 @@ type Config struct {
 	ClusterName, Datacenter, Rack string
 	// Replace is the id or address of a dead node whose place a new one takes. A member ignores it.
 	Replace string
-	Logger  *slog.Logger
+	// AlsoSave may be nil. See metadata.Log.
+	AlsoSave metadata.SaveHook
+	Logger   *slog.Logger
 }
 
 // Cluster is one node's membership.
@@ -126,6 +128,7 @@ func (c *Cluster) open() (err error) {
 	if c.Log, err = metadata.Open(c.config.Store, c.identity.ID, c.config.Logger); err != nil {
 		return err
 	}
+	c.Log.AlsoSave = c.config.AlsoSave
 	state := c.Log.State()
 	if c.identity.Removed || state != nil && isOut(state, c.identity.ID) {
 		return c.errRemoved()

@@ -63,6 +63,8 @@ type Request struct {
 	SerialConsistency cql.Consistency
 	// Now decides what has expired.
 	Now mutation.Seconds
+	// Tombstones counts the range tombstones, dead rows, and dead cells of live rows that reads have passed over.
+	Tombstones int
 }
 
 // route is where a table's data is, in one state.

@@ -55,11 +55,14 @@ func (r *resolver) Begin(key mutation.Key, deletion mutation.Version, static *mu
 
 func (r *resolver) Range(tombstone mutation.RangeTombstone) error {
 	r.cover = tombstone
+	r.request.Tombstones++
 	return r.count()
 }
 
 func (r *resolver) Row(row *mutation.Row) error {
+	before := r.request.Tombstones
 	if err := r.count(); err != nil || !r.keepLive(row, r.cover.Over(row.Key, r.deletion)) {
+		r.request.Tombstones = before + 1
 		return err
 	}
 	return r.note(r.sink.Row(row))
@@ -79,7 +82,12 @@ func (r *resolver) keepLive(row *mutation.Row, deletion mutation.Version) bool {
 	}
 	row.Filter(func(cell *mutation.Cell) bool {
 		column := r.table.ColumnByID(cell.Column)
-		return column != nil && cell.Timestamp > column.DroppedAt && cell.IsLive(r.request.Now)
+		isLive := cell.IsLive(r.request.Now)
+		// Setting a collection leaves a deletion of its old items, which Cassandra does not count either.
+		if !isLive && column != nil && (len(cell.Path) > 0 || !column.Type.IsMultiCell()) {
+			r.request.Tombstones++
+		}
+		return isLive && column != nil && cell.Timestamp > column.DroppedAt
 	})
 	return len(row.Cells) > 0 || row.Marker.IsLive(r.request.Now)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/derived"
+	"github.com/sibyldb/sibyl/internal/guardrail"
 	"github.com/sibyldb/sibyl/internal/query/expr"
 	"github.com/sibyldb/sibyl/internal/query/plan"
 	"github.com/sibyldb/sibyl/internal/query/system"
@@ -30,6 +31,8 @@ type Engine struct {
 	SchemaTimeout time.Duration
 	// Now is the time for expiry and for CQL's time functions.
 	Now func() time.Time
+	// Guardrails must be complete.
+	Guardrails guardrail.Thresholds
 	// Procedures are what CALL can run, by name.
 	Procedures map[string]Procedure
 	// Advise returns warnings for the client that made a schema change.

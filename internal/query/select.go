@@ -48,6 +48,7 @@ func (x *execution) runSelect(s *plan.Select) error {
 	if err != nil {
 		return err
 	}
+	x.engine.Guardrails.CheckRead(&x.result.Warnings, s.Table, x.result.RowCount, x.request.Tombstones)
 	return p.finish()
 }
 

@@ -148,6 +148,9 @@ func (t *transaction) decide(timestamp mutation.Timestamp) (*mutation.Partition,
 	if err := t.checkDerived(t.table, update, builder.Size()); err != nil {
 		return nil, err
 	}
+	if err := t.engine.Guardrails.CheckWrite(&t.result.Warnings, t.table, update); err != nil {
+		return nil, err
+	}
 	t.applied = true
 	return update, nil
 }

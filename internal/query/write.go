@@ -1,10 +1,6 @@
 package query
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/google/uuid"
 
 	"github.com/sibyldb/sibyl/internal/coordinator"
@@ -13,13 +9,6 @@ import (
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/query/expr"
 	"github.com/sibyldb/sibyl/internal/query/plan"
-)
-
-// Cassandra's default limits on a batch of several partitions.
-const (
-	batchWarnBytes         = 5 << 10
-	batchFailBytes         = 50 << 10
-	unloggedWarnPartitions = 10
 )
 
 func (x *execution) addChange(write *plan.Write, env *expr.Env) error {
@@ -47,7 +36,7 @@ func (x *execution) runWrites(batch *plan.Batch) (err error) {
 	}
 	if batch != nil && len(x.writes.Mutations) > 1 {
 		x.writes.Logged = batch.Kind == syntax.LoggedBatch
-		if err := x.checkBatch(batch.Kind, size); err != nil {
+		if err := x.engine.Guardrails.CheckBatch(&x.result.Warnings, x.writes.Tables, int64(size), batch.Kind == syntax.UnloggedBatch); err != nil {
 			return err
 		}
 	}
@@ -109,32 +98,9 @@ func (x *execution) buildMutations(timestamp mutation.Timestamp) (size int, err 
 		if err := x.checkDerived(x.writes.Tables[i], &m.Partition, builder.Size()); err != nil {
 			return 0, err
 		}
+		if err := x.engine.Guardrails.CheckWrite(&x.result.Warnings, x.writes.Tables[i], &m.Partition); err != nil {
+			return 0, err
+		}
 	}
 	return builder.Size(), nil
-}
-
-func (x *execution) checkBatch(kind syntax.BatchKind, size int) error {
-	partitions := len(x.writes.Mutations)
-	if size > batchFailBytes {
-		return cql.Invalidf("Batch too large: it writes %d bytes to %d partitions, and the limit for more than one partition is %d",
-			size, partitions, batchFailBytes)
-	}
-	if size > batchWarnBytes {
-		x.warn(fmt.Sprintf("Batch for [%s] is of size %d bytes, exceeding specified threshold of %d by %d.",
-			x.writtenTables(), size, batchWarnBytes, size-batchWarnBytes))
-	}
-	if kind == syntax.UnloggedBatch && partitions > unloggedWarnPartitions {
-		x.warn(fmt.Sprintf("Unlogged batch covering %d partitions detected against [%s]. "+
-			"Use a logged batch for atomicity, or asynchronous writes for speed.", partitions, x.writtenTables()))
-	}
-	return nil
-}
-
-func (x *execution) writtenTables() string {
-	var names []string
-	for _, table := range slices.Compact(slices.Clone(x.writes.Tables)) {
-		names = append(names, table.String())
-	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
 }

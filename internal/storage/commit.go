@@ -146,6 +146,9 @@ func (s *Store) Sync() error { return s.commit(nil, false, nil) }
 
 // commit is the one way in for every mutation. It waits for the disk only after it has let go of the locks.
 func (s *Store) commit(mutations []*mutation.Mutation, alone bool, fill func(*Derived) error) error {
+	if err := s.CheckRoom(); err != nil && len(mutations) > 0 {
+		return err
+	}
 	w := s.newWriter()
 	defer w.release()
 	err := s.locks.hold(mutations, alone, func() error {

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -20,6 +21,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/schema"
 )
 
 // Config says where a Store keeps its data, and with how much memory.
@@ -33,6 +35,7 @@ type Config struct {
 
 // Store is an open data folder.
 type Store struct {
+	config     Config
 	db         *pebble.DB
 	folderLock *pebble.Lock
 	log        *slog.Logger
@@ -46,6 +49,11 @@ type Store struct {
 	commits commitQueue
 	garbage garbageLog
 	heads   headIndex
+	cache   rowCache
+	growth  growthWatch
+	// catalog is the last that Follow was given, and full the refusal of writes while the disk is nearly full.
+	catalog atomic.Pointer[schema.Catalog]
+	full    atomic.Pointer[error]
 
 	hotRows    chan []byte
 	closing    chan struct{}
@@ -54,7 +62,8 @@ type Store struct {
 
 // Open opens a data folder, which it creates if need be.
 func Open(config Config) (*Store, error) {
-	s := &Store{log: config.Logger, hotRows: make(chan []byte, 1), closing: make(chan struct{})}
+	s := &Store{config: config, log: config.Logger, hotRows: make(chan []byte, 1), closing: make(chan struct{})}
+	s.cache.shardLimit, s.growth.samples = int(config.Memory/rowCacheShare/cacheShards), make(chan []byte, growthSamples)
 	var err error
 	if s.folderLock, err = claimFolder(config.Disk, config.Dir); err == nil {
 		if s.db, err = pebble.Open(config.Disk.PathJoin(config.Dir, storeFolder), s.options(config)); err != nil {

@@ -86,7 +86,7 @@ func (s *sweep) rewritePartition(key mutation.Key) error {
 // step reads until its budget is spent, and sets s.next unless it reached the end.
 func (s *sweep) step(w *writer, keys []mutation.Key, resume *mutation.Position) error {
 	s.writer, s.budget, s.next = w, stepRows, nil
-	return s.store.Read(&mutation.Read{
+	return s.store.readStored(&mutation.Read{
 		Table: s.table.Storage, Keys: keys, Tokens: mutation.AllTokens,
 		Slices: []mutation.Slice{mutation.AllRows}, Resume: resume,
 	}, s)

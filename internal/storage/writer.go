@@ -142,6 +142,8 @@ func (w *writer) publish(mutations []*mutation.Mutation) error {
 	if err := w.check(); err != nil {
 		return err
 	}
+	w.store.cache.forget(w.batch)
+	w.store.growth.note(w.batch)
 	unsynced.Add(1)
 	if err := w.store.db.ApplyNoSyncWait(w.batch, pebble.Sync); err != nil {
 		unsynced.Add(-1)
@@ -174,5 +176,6 @@ func (w *writer) publishUnsynced() error {
 	if err := w.check(); err != nil || w.batch.Empty() {
 		return err
 	}
+	w.store.cache.forget(w.batch)
 	return w.store.db.Apply(w.batch, pebble.NoSync)
 }

@@ -228,6 +228,11 @@ func (g *group) save() error {
 	if err := g.state.addRecords(groups, g.log.State()); err != nil {
 		return err
 	}
+	if g.log.AlsoSave != nil {
+		if err := g.log.AlsoSave(groups, g.log.self, g.log.State(), g.state); err != nil {
+			return err
+		}
+	}
 	if err := g.journal.addRecords(groups); err != nil || len(groups) == 0 {
 		return err
 	}

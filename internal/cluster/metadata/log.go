@@ -26,6 +26,9 @@ var ErrClosed = errors.New("the node is shutting down")
 //
 // Call Open and Connect; then Found or Join, if there is no State yet; then Start. From then on it is safe for concurrent use.
 type Log struct {
+	// AlsoSave, if it is set before Start, adds records to the commit that stores a change of state. Old is nil for the first.
+	AlsoSave SaveHook
+
 	self      uuid.UUID
 	logger    *slog.Logger
 	transport *transport.Transport
@@ -49,6 +52,9 @@ type Log struct {
 	stop       context.CancelCauseFunc
 	goroutines sync.WaitGroup
 }
+
+// SaveHook is the type of Log.AlsoSave.
+type SaveHook func(groups map[string][]storage.Record, self uuid.UUID, old, next *State) error
 
 // status is what this node knows of the Raft group.
 type status struct {
