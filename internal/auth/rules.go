@@ -29,15 +29,25 @@ var procedures = map[string]Permissions{
 	"await_removal":   Execute,
 	"drain":           Execute,
 	"recovermetadata": Execute,
+	"snapshot":        Execute,
+	"listsnapshots":   Select,
+	"clearsnapshot":   Execute,
+	"exportsnapshot":  Execute,
+
+	// These write to any table.
+	"restore":        superusersOnly,
+	"restore_upload": superusersOnly,
 }
+
+const superusersOnly Permissions = 0
 
 // MayCall returns the error for a client unless it may call a procedure.
 func (r *Rights) MayCall(procedure string) error {
-	needed, hasRule := procedures[procedure]
-	if !hasRule && !r.superuser {
-		return unauthorizedf("Only superusers may call %s", procedure)
+	needed, resource := procedures[procedure], Resource{Kind: syntax.OneMBean, Name: procedure}
+	if needed == superusersOnly && !r.superuser {
+		return unauthorizedf("Only superusers may use %s", resource)
 	}
-	return r.Require(needed, Resource{Kind: syntax.OneMBean, Name: procedure})
+	return r.Require(needed, resource)
 }
 
 // MayRead returns the error for a client unless it may read a table, which for a view is its base.
@@ -55,7 +65,7 @@ func isPublic(table *schema.Table) bool {
 		return true
 	case "system":
 		switch table.Name {
-		case "local", "peers", "peers_v2", "size_estimates", "table_estimates":
+		case "local", "peers", "peers_v2", "IndexInfo", "built_views", "size_estimates", "table_estimates":
 			return true
 		}
 	}

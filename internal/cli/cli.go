@@ -32,7 +32,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(serveCommand(), nodetoolCommand(), adviseCommand(), diagramCommand(), certsCommand(), containerCommand())
 	root.AddCommand(bulkCommands()...)
-	root.SetArgs(respellNodetoolFlags(args))
+	root.SetArgs(respellSnapshotFlags(respellNodetoolFlags(args)))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)

@@ -54,6 +54,7 @@ func nodetoolCommand() *cobra.Command {
 	)
 	command.AddCommand(t.derivedCommands()...)
 	command.AddCommand(t.healthCommands()...)
+	command.AddCommand(t.snapshotCommands()...)
 	return command
 }
 

@@ -38,8 +38,10 @@ type Config struct {
 	// Replace is the id or address of a dead node whose place a new one takes. A member ignores it.
 	Replace string
 	// Auth keeps a new node out of a cluster that asks for no login.
-	Auth   bool
-	Logger *slog.Logger
+	Auth bool
+	// AlsoSave may be nil. See metadata.Log.
+	AlsoSave metadata.SaveHook
+	Logger   *slog.Logger
 }
 
 // Cluster is one node's membership.
@@ -128,6 +130,7 @@ func (c *Cluster) open() (err error) {
 	if c.Log, err = metadata.Open(c.config.Store, c.identity.ID, c.config.Logger); err != nil {
 		return err
 	}
+	c.Log.AlsoSave = c.config.AlsoSave
 	state := c.Log.State()
 	if c.identity.Removed || state != nil && isOut(state, c.identity.ID) {
 		return c.errRemoved()
