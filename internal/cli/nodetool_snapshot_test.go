@@ -18,29 +18,34 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/sibyldb/sibyl"
+	"github.com/sibyldb/sibyl/internal/client"
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/platform"
 	"github.com/sibyldb/sibyl/sibyltest"
 )
 
-// client is a session with one node.
-type client struct {
+// rowClient is a session with one node.
+type rowClient struct {
 	t *testing.T
 	*operator
 }
 
-func clientOf(t *testing.T, address string) client {
+func clientOf(t *testing.T, address string) rowClient {
 	t.Helper()
-	o, err := connectOperator(t.Context(), address, nil)
+	connector, err := client.New(client.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	o, err := connectOperator(t.Context(), connector, address, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(o.session.Close)
-	return client{t, o}
+	return rowClient{t, o}
 }
 
 // run runs statements, separated by semicolons.
-func (c client) run(statements string, values ...any) {
+func (c rowClient) run(statements string, values ...any) {
 	c.t.Helper()
 	for statement := range strings.SplitSeq(statements, ";") {
 		if err := c.session.Query(statement, values...).Consistency(gocql.All).Exec(); err != nil {
@@ -49,7 +54,7 @@ func (c client) run(statements string, values ...any) {
 	}
 }
 
-func (c client) rows(query string) (rows []string) {
+func (c rowClient) rows(query string) (rows []string) {
 	c.t.Helper()
 	result := c.session.Query(strings.Replace(query, "SELECT", "SELECT JSON", 1)).Consistency(gocql.One).Iter()
 	for row := ""; result.Scan(&row); {
@@ -61,7 +66,7 @@ func (c client) rows(query string) (rows []string) {
 	return rows
 }
 
-func (c client) expect(query string, want ...string) {
+func (c rowClient) expect(query string, want ...string) {
 	c.t.Helper()
 	if got := c.rows(query); !slices.Equal(got, want) {
 		c.t.Errorf("%s gave %d rows, %.600q; want %d, %.600q", query, len(got), fmt.Sprint(got), len(want), fmt.Sprint(want))
@@ -69,7 +74,7 @@ func (c client) expect(query string, want ...string) {
 }
 
 // nodetool checks a command's exit status and that its output matches each pattern, and returns that.
-func (c client) nodetool(line string, status int, patterns ...string) string {
+func (c rowClient) nodetool(line string, status int, patterns ...string) string {
 	c.t.Helper()
 	address := netip.MustParseAddrPort(c.address)
 	stdout, stderr, got := runLine(fmt.Sprintf("nodetool -h %s -p %d %s", address.Addr(), address.Port(), line))
@@ -86,7 +91,7 @@ func (c client) nodetool(line string, status int, patterns ...string) string {
 
 // diskNode is a node with a real data folder.
 type diskNode struct {
-	client
+	rowClient
 	node   *sibyl.Node
 	config sibyl.Config
 	on     platform.Platform
@@ -97,7 +102,7 @@ func startOnDisk(t *testing.T, count int, options ...sibyltest.Option) (nodes []
 	network := transport.NewMemory(0)
 	for i := range count {
 		host := netip.AddrFrom4([4]byte{127, 0, 16, byte(1 + i)})
-		n := &diskNode{client: client{t: t}, on: platform.Platform{Network: network.Host(host)}, config: sibyl.Config{
+		n := &diskNode{rowClient: rowClient{t: t}, on: platform.Platform{Network: network.Host(host)}, config: sibyl.Config{
 			DataDir: t.TempDir(), Listen: host.String(), RPCAddress: "127.0.0.1", StoragePort: 7000, GossipPort: 7001, Memory: 256 << 20,
 		}}
 		if i > 0 {
@@ -119,7 +124,7 @@ func (n *diskNode) start() {
 		n.t.Fatal(err)
 	}
 	n.t.Cleanup(func() { _ = node.Close() })
-	n.node, n.client = node, clientOf(n.t, node.Addr().String())
+	n.node, n.rowClient = node, clientOf(n.t, node.Addr().String())
 }
 
 // copyOut copies one of a node's snapshots to a new folder.
