@@ -1,7 +1,6 @@
 package client
 
 import (
-	"errors"
 	"fmt"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
@@ -74,11 +73,15 @@ func withParams(t *cql.Type, params ...gocql.TypeInfo) (*cql.Type, error) {
 	return t, nil
 }
 
-// driverTypes adds the class names that servers send and the driver does not know.
+// driverTypes adds the class by which Cassandra describes the min or max of a timeuuid.
 func driverTypes() (*gocql.RegisteredTypes, error) {
 	types := gocql.GlobalTypes.Copy()
-	// The first describes the min or max of a timeuuid, and the second the elements of some vectors.
-	return types, errors.Join(types.AddAlias("LegacyTimeUUIDType", "timeuuid"), types.RegisterCustom("FrozenType", frozenClass{}))
+	return types, types.AddAlias("LegacyTimeUUIDType", "timeuuid")
+}
+
+// The driver looks up a vector's element in its global types alone, which must not change once they are in use.
+func init() {
+	_ = gocql.GlobalTypes.RegisterCustom("FrozenType", frozenClass{}) // It fails only if the driver has learnt the class.
 }
 
 // frozenClass reads FrozenType(T) as T.
