@@ -49,10 +49,7 @@ func (r *reviewFlags) attach(command *cobra.Command, run func(*cobra.Command, []
 	flags.BoolVar(&r.live.OneNode, "one-node", false, "connect only to the URL's address, as through a tunnel")
 
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		// The rest of an unknown flag may be a password.
-		message, _, _ := strings.Cut(err.Error(), " in -")
-		message, _, _ = strings.Cut(message, "=")
-		return r.trouble(fmt.Errorf("%s; see %s --help", message, command.CommandPath()), nil)
+		return r.trouble(safeFlagError(command, err), nil)
 	})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		// A review keeps most of what it allocates, so frequent collections would only cost time.
@@ -66,6 +63,13 @@ func (r *reviewFlags) attach(command *cobra.Command, run func(*cobra.Command, []
 		}
 		return r.trouble(err, args)
 	}
+}
+
+// safeFlagError leaves out the rest of an unknown flag, which may be a password.
+func safeFlagError(command *cobra.Command, err error) error {
+	message, _, _ := strings.Cut(err.Error(), " in -")
+	message, _, _ = strings.Cut(message, "=")
+	return fmt.Errorf("%s; see %s --help", message, command.CommandPath())
 }
 
 func (r *reviewFlags) addSampling(flags *pflag.FlagSet) {

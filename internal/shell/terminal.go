@@ -1,0 +1,135 @@
+package shell
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+
+	"github.com/reeflective/readline"
+	"golang.org/x/term"
+)
+
+const morePrompt = "---MORE---"
+
+// Interact prompts for statements until EXIT or the end of the input. Ctrl-C cancels only the present statement.
+func (s *Shell) Interact(ctx context.Context) error {
+	// Between statements, too, the signal must not end the process.
+	ignored := make(chan os.Signal, 1)
+	signal.Notify(ignored, os.Interrupt)
+	defer signal.Stop(ignored)
+
+	if err := s.showNode(ctx, true, true); err != nil {
+		s.report(err)
+	}
+	s.say("Use HELP for help.")
+	if err := s.history.load(s.config.HistoryFile); err != nil {
+		s.report(fmt.Errorf("The history will not be kept: %w", err))
+	}
+	read := s.plainReader
+	if _, isTerminal := terminalOf(s.config.In); isTerminal && s.results().isTerminal && os.Getenv("TERM") != "dumb" {
+		read = s.editor
+	}
+	for next := read(ctx); !s.exiting && ctx.Err() == nil; {
+		s.flush()
+		statements, err := next()
+		switch {
+		case errors.Is(err, readline.ErrInterrupt):
+			continue
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+		running, stop := signal.NotifyContext(ctx, os.Interrupt)
+		s.runAll(running, statements)
+		stop()
+	}
+	return nil
+}
+
+// prompt is cqlsh's, which tools that read transcripts or drive a terminal look for.
+func (s *Shell) prompt() string {
+	prompt := "cqlsh"
+	if role := s.config.Client.Username; role != "" {
+		prompt = role + "@" + prompt
+	}
+	if s.keyspace != "" {
+		prompt += ":" + s.keyspace
+	}
+	return escape(prompt, "") + "> "
+}
+
+// editor reads statements with line editing. All the lines of one are edited, and recalled, together.
+func (s *Shell) editor(ctx context.Context) func() ([]string, error) {
+	editor := readline.NewShell()
+	for name, value := range map[string]bool{
+		// A terminal that never says where its cursor is would hang the editor.
+		"cursor-position-probe": false,
+		// Without these, letters outside ASCII are taken for key chords.
+		"convert-meta": false, "input-meta": true, "output-meta": true,
+		"enable-bracketed-paste": true, "completion-ignore-case": true, "multiline-column": false,
+	} {
+		_ = editor.Config.Set(name, value) // It never fails.
+	}
+	editor.Prompt.Primary(s.prompt)
+	editor.Prompt.Secondary(func() string { return "   ... " })
+	editor.History.Add("history", &s.history)
+	editor.AcceptMultiline = func(text []rune) bool {
+		var split splitter
+		split.add(string(text) + "\n")
+		return !split.isPending()
+	}
+	editor.Completer = func(text []rune, cursor int) readline.Completions {
+		return s.completions(ctx, string(text[:cursor]), string(text[cursor:]))
+	}
+	s.more = s.askForMore
+	return func() ([]string, error) {
+		text, err := editor.Readline()
+		return new(splitter).add(text + "\n"), err
+	}
+}
+
+// askForMore waits for a key. Space and Enter go on, and any other stops.
+func (s *Shell) askForMore() bool {
+	terminal, _ := terminalOf(s.config.In)
+	state, err := term.MakeRaw(int(terminal.Fd()))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = term.Restore(int(terminal.Fd()), state) }()
+	fmt.Fprint(s.config.Out, morePrompt)
+	defer fmt.Fprint(s.config.Out, "\r\x1b[K")
+	// An arrow key sends several bytes, which must not be left for the editor.
+	var key [16]byte
+	_, err = terminal.Read(key[:])
+	return err == nil && strings.IndexByte(" \r\n", key[0]) >= 0
+}
+
+// plainReader is for input that cannot be edited.
+func (s *Shell) plainReader(context.Context) func() ([]string, error) {
+	lines := bufio.NewReader(s.config.In)
+	s.more = func() bool {
+		fmt.Fprint(s.config.Out, morePrompt)
+		answer, err := lines.ReadString('\n')
+		return err == nil && strings.TrimSpace(answer) == ""
+	}
+	var split splitter
+	return func() ([]string, error) {
+		prompt := s.prompt()
+		if split.isPending() {
+			prompt = fmt.Sprintf("%*s", len(prompt), "... ")
+		}
+		fmt.Fprint(s.config.Out, prompt)
+		line, err := lines.ReadString('\n')
+		if line == "" {
+			s.say("")
+			return nil, err
+		}
+		return split.add(strings.TrimRight(line, "\r\n") + "\n"), nil
+	}
+}
