@@ -30,7 +30,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(serveCommand(), nodetoolCommand(), adviseCommand(), diagramCommand(), certsCommand(), containerCommand())
+	root.AddCommand(serveCommand(), shellCommand(), nodetoolCommand(), adviseCommand(), diagramCommand(), certsCommand(), containerCommand())
 	root.AddCommand(bulkCommands()...)
 	root.SetArgs(respellSnapshotFlags(respellNodetoolFlags(args)))
 	root.SetOut(stdout)
