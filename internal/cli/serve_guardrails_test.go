@@ -126,7 +126,7 @@ func TestWritesStopBeforeTheDiskIsFull(t *testing.T) {
 	t.Parallel()
 	disk := &crowdedDisk{FS: vfs.NewMem()}
 	disk.free.Store(2 << 30)
-	n := &diskNode{client: client{t: t}, config: sibyl.Config{DataDir: "/data"}}
+	n := &diskNode{rowClient: rowClient{t: t}, config: sibyl.Config{DataDir: "/data"}}
 	n.on.Disk = disk
 	n.start()
 	n.run(keyspaceWith(1) + "; CREATE TABLE k.t (id int PRIMARY KEY); CREATE TABLE k.old (id int PRIMARY KEY); INSERT INTO k.old (id) VALUES (1)")
