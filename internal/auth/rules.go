@@ -35,19 +35,17 @@ var procedures = map[string]Permissions{
 	"exportsnapshot":  Execute,
 
 	// These write to any table.
-	"restore":        superusersOnly,
-	"restore_upload": superusersOnly,
+	"restore":        Modify,
+	"restore_upload": Modify,
 }
-
-const superusersOnly Permissions = 0
 
 // MayCall returns the error for a client unless it may call a procedure.
 func (r *Rights) MayCall(procedure string) error {
-	needed, resource := procedures[procedure], Resource{Kind: syntax.OneMBean, Name: procedure}
-	if needed == superusersOnly && !r.superuser {
-		return unauthorizedf("Only superusers may use %s", resource)
+	needed, hasRule := procedures[procedure]
+	if !hasRule && !r.superuser {
+		return unauthorizedf("Only superusers may call %s", procedure)
 	}
-	return r.Require(needed, resource)
+	return r.Require(needed, Resource{Kind: syntax.OneMBean, Name: procedure})
 }
 
 // MayRead returns the error for a client unless it may read a table, which for a view is its base.
