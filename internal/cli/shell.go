@@ -135,6 +135,10 @@ func (f *shellFlags) untilSignal(ctx context.Context, work func() error) error {
 func (f *shellFlags) complete(command *cobra.Command, args []string) (err error) {
 	c := &f.config
 	c.In, c.Out, c.Err = command.InOrStdin(), command.OutOrStdout(), command.ErrOrStderr()
+	if c.Client.Password == "w" && len(args) > 0 {
+		// This is nodetool's -pw, and the password would be looked up as a host.
+		return errors.New("the password's flag is -p, not -pw")
+	}
 	rc, err := readSettingsFile(f.rcFile, "~/.cassandra/cqlshrc")
 	if err != nil {
 		return err

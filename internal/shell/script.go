@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -17,9 +18,7 @@ import (
 const (
 	// maxStatementBytes is well over the largest request that servers take by default.
 	maxStatementBytes = 64 << 20
-	// maxSourceDepth stops a file that names itself.
-	maxSourceDepth = 32
-	stdinName      = "<stdin>"
+	stdinName         = "<stdin>"
 )
 
 var errTooLong = fmt.Errorf("a statement is longer than %d MiB; is a quote or a semicolon missing?", maxStatementBytes>>20)
@@ -99,8 +98,8 @@ func (s *Shell) outcome(err error) error {
 }
 
 func (s *Shell) runFile(ctx context.Context, path string) error {
-	if len(s.scripts) >= maxSourceDepth {
-		return fmt.Errorf("SOURCE is nested more than %d deep; does a file name itself?", maxSourceDepth)
+	if slices.ContainsFunc(s.scripts, func(p position) bool { return p.name == path }) {
+		return fmt.Errorf("SOURCE '%s' would never end, since that file is already being run", path)
 	}
 	file, err := os.Open(path)
 	if err != nil {

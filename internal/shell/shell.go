@@ -141,6 +141,8 @@ func (s *Shell) reconnect(login client.Config) error {
 // The statement goes first, for the sake of the server's error.
 func (s *Shell) use(ctx context.Context, statement, keyspace string) error {
 	if _, err := s.fetch(ctx, request{text: statement, level: cql.LocalOne}); err != nil {
+		// An interrupted USE may yet change this connection.
+		s.broken = s.broken || errors.Is(err, errInterrupted)
 		return err
 	}
 	s.keyspace, s.broken = keyspace, true

@@ -72,12 +72,11 @@ func (s *Shell) editor(ctx context.Context) func() ([]string, error) {
 		"cursor-position-probe": false,
 		// Without these, letters outside ASCII are taken for key chords.
 		"convert-meta": false, "input-meta": true, "output-meta": true,
-		"enable-bracketed-paste": true, "completion-ignore-case": true, "multiline-column": false,
+		"enable-bracketed-paste": true, "completion-ignore-case": true, "menu-complete-display-prefix": true, "multiline-column": false,
 	} {
 		_ = editor.Config.Set(name, value) // It never fails.
 	}
 	editor.Prompt.Primary(s.prompt)
-	editor.Prompt.Secondary(func() string { return "   ... " })
 	editor.History.Add("history", &s.history)
 	editor.AcceptMultiline = func(text []rune) bool {
 		var split splitter
