@@ -27,6 +27,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/server"
 	"github.com/sibyldb/sibyl/internal/snapshot"
 	"github.com/sibyldb/sibyl/internal/storage"
+	"github.com/sibyldb/sibyl/internal/trace"
 )
 
 // start brings up the node's parts, from the disk to the CQL port.
@@ -138,11 +139,12 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 	engine := &query.Engine{
 		Cluster: c, Coordinator: coordinating, Gate: n.gate, Derived: parts.Derived, Guardrails: config.Guardrails,
 		Now: config.Now, SchemaTimeout: config.RequestTimeout, Procedures: parts.Procedures(), Advise: advise,
-		Node: &system.Node{Listen: at.listen, Self: c.Self, Peers: c.Peers, Started: parts.Started},
+		Node:   &system.Node{Listen: at.listen, Self: c.Self, Peers: c.Peers, Started: parts.Started},
+		Traces: trace.NewStore(c, config.Now),
 	}
 	backups := &admin.Backups{Cluster: c, Keeper: n.snapshots, Sweeper: parts.Sweeper, Receiver: snapshot.Receiver{Coordinator: coordinating, Now: config.Now}}
 	maps.Copy(engine.Procedures, backups.Procedures())
-	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare})
+	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare, Traces: engine.Traces})
 	n.server.FollowCluster(c)
 	engine.Node.Prepared = n.server.Prepared
 	return engine, parts, nil

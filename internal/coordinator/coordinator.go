@@ -21,6 +21,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/trace"
 )
 
 // Timeouts are how long a coordinator waits for replicas.
@@ -65,6 +66,8 @@ type Request struct {
 	Now mutation.Seconds
 	// Tombstones counts the range tombstones, dead rows, and dead cells of live rows that reads have passed over.
 	Tombstones int
+	// Trace is nil unless the request is traced.
+	Trace *trace.Recorder
 }
 
 // route is where a table's data is, in one state.
@@ -109,6 +112,7 @@ func (c *Coordinator) locally(request *Request, work func() error) error {
 		return &outdated{c.Cluster.ID, err}
 	}
 	defer c.Replica.Exit(fence)
+	defer request.Trace.Local()()
 	return work()
 }
 
@@ -135,6 +139,7 @@ func (c *Coordinator) reroute(request *Request, attempt func() error) error {
 		if cancel(); err != nil {
 			return &shortfall{cause: fmt.Errorf("this node could not catch up with the cluster's metadata: %w", err), required: 1}
 		}
+		request.Trace.Event("Routing the request again, by newer metadata")
 		request.State = state
 	}
 }

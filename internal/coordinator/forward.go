@@ -36,7 +36,9 @@ func (c *Coordinator) forward(request *Request, table *schema.Table, m *mutation
 		if !errors.Is(err, transport.ErrUnreachable) {
 			break
 		}
+		answered := request.Trace.Call(message.Verb, func(transport.Reply) {}, node.ID)
 		reply, err = c.Cluster.Transport.Call(request.Context, node.ID, message)
+		answered(transport.Reply{From: node.ID, Err: err})
 		if _, isStale := errors.AsType[*transport.StaleError](err); isStale {
 			return &outdated{node.ID, err}
 		}

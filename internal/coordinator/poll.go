@@ -12,6 +12,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cluster/ring"
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/trace"
 )
 
 // poll counts the replies to one message against the demands of a level. It
@@ -22,6 +23,7 @@ type poll struct {
 	// agreed have answered well, and hopeful are those with the ones that still may.
 	agreed, hopeful []uuid.UUID
 	shortfall
+	trace *trace.Recorder
 }
 
 // shortfall is the error of a poll that cannot succeed.
@@ -36,9 +38,9 @@ func (s *shortfall) Error() string {
 	return fmt.Sprintf("received only %d responses of %d (%v)", s.received, s.required, s.cause)
 }
 
-func newPoll(qs quorums, replicas int) *poll {
+func newPoll(request *Request, qs quorums, replicas int) *poll {
 	ids := make([]uuid.UUID, 2*replicas)
-	return &poll{quorums: qs, replies: make(chan transport.Reply, replicas), agreed: ids[:0:replicas], hopeful: ids[replicas:replicas]}
+	return &poll{quorums: qs, replies: make(chan transport.Reply, replicas), agreed: ids[:0:replicas], hopeful: ids[replicas:replicas], trace: request.Trace}
 }
 
 // broadcast sends a message to nodes, once to each remote datacenter. Missed, if not nil, hears of each failure, however late.
@@ -53,7 +55,7 @@ func (c *Coordinator) broadcast(p *poll, nodes []*ring.Node, message transport.M
 	for _, node := range nodes {
 		p.hopeful = append(p.hopeful, node.ID)
 		if node.Datacenter == c.Cluster.Datacenter {
-			c.Cluster.Transport.Send(node.ID, message, done)
+			c.Cluster.Transport.Send(node.ID, message, p.trace.Call(message.Verb, done, node.ID))
 			continue
 		}
 		if remote == nil {
@@ -62,7 +64,8 @@ func (c *Coordinator) broadcast(p *poll, nodes []*ring.Node, message transport.M
 		remote[node.Datacenter] = append(remote[node.Datacenter], node)
 	}
 	for _, group := range remote {
-		c.Cluster.Transport.Relay(idsOf(c.byNearness(group)), message, done)
+		ids := idsOf(c.byNearness(group))
+		c.Cluster.Transport.Relay(ids, message, p.trace.Call(message.Verb, done, ids...))
 	}
 }
 

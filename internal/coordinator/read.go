@@ -33,6 +33,7 @@ func (c *Coordinator) Read(request *Request, table *schema.Table, read *mutation
 			return c.explain(err, level, "")
 		}
 	}
+	request.Trace.Event("Reading ", table.Keyspace, ".", table.Name)
 	return c.explain(c.readAt(request, level, table, read, wanted, sink), level, "")
 }
 

@@ -24,6 +24,7 @@ func (r *reading) agreedPage(request *replica.ReadRequest, qs quorums, nodes []*
 	}
 	answers, err := r.ask(request, qs, nodes, true)
 	if err == nil && !agree(answers) {
+		r.request.Trace.Event("Digest mismatch: reading the data of each replica")
 		if answers, err = r.ask(request, qs, nodes, false); err == nil && !agree(answers) {
 			return r.reconcile(request.PageRequest, answers)
 		}
@@ -65,7 +66,7 @@ func (r *reading) ask(request *replica.ReadRequest, qs quorums, nodes []*ring.No
 func (r *reading) canvass(qs quorums, nodes []*ring.Node, message transport.Message,
 	bodyFor func(node *ring.Node, isWitness bool) []byte, judge func(transport.Reply) error,
 ) error {
-	p := newPoll(qs, len(nodes))
+	p := newPoll(r.request, qs, len(nodes))
 	done := func(reply transport.Reply) { p.replies <- reply }
 	var slowest time.Duration
 	askNext := func(helps func(*ring.Node) bool, isWitness bool) bool {
@@ -76,7 +77,7 @@ func (r *reading) canvass(qs quorums, nodes []*ring.Node, message transport.Mess
 		id := nodes[i].ID
 		message.Body = bodyFor(nodes[i], isWitness)
 		nodes, p.hopeful, slowest = slices.Concat(nodes[:i], nodes[i+1:]), append(p.hopeful, id), max(slowest, r.Cluster.Transport.Latency(id))
-		r.Cluster.Transport.Send(id, message, done)
+		r.Cluster.Transport.Send(id, message, p.trace.Call(message.Verb, done, id))
 		return true
 	}
 	for q := qs.unmet(nil); q != nil && askNext(q.counts, len(p.hopeful) > 0); {

@@ -113,7 +113,7 @@ func (c *Coordinator) address(request *Request, table *schema.Table, token int64
 
 func (c *Coordinator) addressIn(request *Request, rt route, token int64, level cql.Consistency) (*delivery, error) {
 	d := &delivery{replicas: rt.Writers(token), message: transport.Message{Verb: transport.Write, Epoch: request.State.Fence, Timeout: c.Timeouts.Write}}
-	d.poll, d.alive = newPoll(c.writeQuorums(rt, token, level), len(d.replicas)), c.alive(d.replicas)
+	d.poll, d.alive = newPoll(request, c.writeQuorums(rt, token, level), len(d.replicas)), c.alive(d.replicas)
 	if level == cql.Any && len(d.replicas) > 0 {
 		return d, nil
 	}
@@ -223,7 +223,7 @@ func (c *Coordinator) logBatch(request *Request, keepers []*ring.Node, deliverie
 		mutations[i] = d.hint
 	}
 	store, key := hints.NewBatch(deliveries[0].created, mutations)
-	p := newPoll(quorums{{replicas: keepers, need: 1}}, len(keepers))
+	p := newPoll(request, quorums{{replicas: keepers, need: 1}}, len(keepers))
 	c.broadcast(p, keepers, transport.Message{Verb: transport.StoreBatch, Epoch: request.State.Epoch, Body: store, Timeout: c.Timeouts.Write}, nil)
 	forget = func() {
 		for _, node := range keepers {

@@ -26,6 +26,8 @@ type Reply struct {
 	Stream  int16
 	// Warnings are left out before version 4, which has no place for them.
 	Warnings []string
+	// TraceID is set if the request was traced.
+	TraceID []byte
 }
 
 // Reply returns how to answer e.
@@ -35,8 +37,12 @@ func (e *Envelope) Reply() Reply { return Reply{Version: e.Version, Stream: e.St
 func (r Reply) begin(dst []byte, op Opcode) []byte {
 	start := len(dst)
 	dst = append(dst, byte(r.Version)|responseBit, 0, byte(r.Stream>>8), byte(r.Stream), byte(op), 0, 0, 0, 0)
+	if r.TraceID != nil {
+		dst[start+1] = flagTracing
+		dst = append(dst, r.TraceID...)
+	}
 	if len(r.Warnings) > 0 && r.Version >= V4 {
-		dst[start+1] = flagWarnings
+		dst[start+1] |= flagWarnings
 		dst = appendStrings(dst, r.Warnings...)
 	}
 	return dst

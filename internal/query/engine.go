@@ -20,6 +20,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/query/plan"
 	"github.com/sibyldb/sibyl/internal/query/system"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/trace"
 )
 
 // Engine runs statements on one node. Set its fields before use; it is then safe for concurrent use.
@@ -29,7 +30,8 @@ type Engine struct {
 	Derived     *derived.Service
 	Node        *system.Node
 	// Gate checks and hashes passwords.
-	Gate *auth.Gate
+	Gate   *auth.Gate
+	Traces *trace.Store
 	// SchemaTimeout bounds the wait for the cluster to agree on a schema change.
 	SchemaTimeout time.Duration
 	// Now is the time for expiry and for CQL's time functions.

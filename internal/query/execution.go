@@ -45,9 +45,10 @@ func (e *Engine) begin(ctx context.Context, options *Options, result *Result) *e
 	x.engine, x.options, x.result = e, options, result
 	x.env = expr.Env{Now: now, Seconds: seconds}
 	x.request = coordinator.Request{
-		Context: ctx, State: e.Cluster.Log.State(), Now: seconds,
+		Context: ctx, State: e.Cluster.Log.State(), Now: seconds, Trace: options.Trace,
 		Consistency: options.Consistency, SerialConsistency: options.SerialConsistency,
 	}
+	x.request.Trace.Event("Executing the statement")
 	return x
 }
 

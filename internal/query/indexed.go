@@ -45,6 +45,9 @@ func (x *execution) readIndexed(s *plan.Select) error {
 	if len(sources) == 0 {
 		return x.engine.Coordinator.Read(&x.request, s.Table, &x.read, x.pager.wanted(), &x.pager)
 	}
+	for _, source := range sources {
+		x.request.Trace.Event("Using index ", source.Index.Name)
+	}
 	return x.engine.Derived.Lookup(&x.request, s.Table, &x.read, sources, x.pager.wanted(), &x.pager)
 }
 

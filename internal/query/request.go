@@ -9,6 +9,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/trace"
 )
 
 // Options are the parts of a request beside its statement. The engine keeps none of their bytes.
@@ -30,6 +31,8 @@ type Options struct {
 	Local netip.AddrPort
 	// User is who asks. While logins are on, the zero User is refused everything.
 	User auth.User
+	// Trace is nil unless the request is traced.
+	Trace *trace.Recorder
 }
 
 // ResultKind says which fields of a Result are set.

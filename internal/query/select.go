@@ -8,6 +8,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/query/plan"
 	"github.com/sibyldb/sibyl/internal/query/system"
+	"github.com/sibyldb/sibyl/internal/trace"
 )
 
 func (x *execution) runSelect(s *plan.Select) error {
@@ -32,6 +33,8 @@ func (x *execution) runSelect(s *plan.Select) error {
 	var err error
 	switch table := s.Table; {
 	case len(x.read.Slices) == 0:
+	case table.Keyspace == trace.Keyspace:
+		err = x.readTraces(table, p)
 	case table.Storage == 0:
 		partitions := system.Read(x.engine.Node, x.request.State, table, x.read.Keys, x.options.Local)
 		err = x.read.Replay(partitions, coordinator.Resolve(&x.request, table, p))

@@ -143,3 +143,13 @@ CREATE TABLE system.built_views (
 CREATE TABLE system_distributed.view_build_status (
     keyspace_name text, view_name text, host_id uuid, status text, PRIMARY KEY ((keyspace_name, view_name), host_id)
 ) WITH comment = 'whether each view is built, which is the same on every node';
+
+CREATE TABLE system_traces.events (
+    session_id uuid, event_id timeuuid, activity text, source inet, source_elapsed int, source_port int, thread text,
+    PRIMARY KEY (session_id, event_id)
+) WITH comment = 'the steps of traced requests' AND gc_grace_seconds = 0;
+
+CREATE TABLE system_traces.sessions (
+    session_id uuid PRIMARY KEY, client inet, command text, coordinator inet, coordinator_port int, duration int,
+    parameters map<text, text>, request text, started_at timestamp
+) WITH comment = 'traced requests' AND gc_grace_seconds = 0;

@@ -21,6 +21,7 @@ var systemKeyspaces = sync.OnceValue(func() directory[*Keyspace] {
 		"system_auth":           {Replication: local, DurableWrites: true},
 		"system_schema":         {Replication: local, DurableWrites: true},
 		"system_distributed":    {Replication: local, DurableWrites: true},
+		"system_traces":         {Replication: local, DurableWrites: true},
 		"system_virtual_schema": {Replication: local, Virtual: true},
 	}
 	for name, keyspace := range keyspaces {

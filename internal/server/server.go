@@ -31,6 +31,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/query"
 	"github.com/sibyldb/sibyl/internal/query/system"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/trace"
 )
 
 const (
@@ -46,6 +47,8 @@ type Config struct {
 	// MemoryBudget is about how many bytes cached statements, requests in flight
 	// and unsent replies may take together. Zero means 64 MiB.
 	MemoryBudget int64
+	// Traces keeps the traces that clients ask for. With nil, none are made.
+	Traces *trace.Store
 }
 
 // engine is what a Server needs of *query.Engine. Tests put one in its place that blocks or panics.
@@ -61,6 +64,7 @@ type engine interface {
 type Server struct {
 	engine     engine
 	gate       *auth.Gate // nil where logins can never be on
+	traces     *trace.Store
 	logger     *slog.Logger
 	statements *statements
 	budget     *budget
@@ -84,6 +88,7 @@ func newServer(engine engine, config Config) *Server {
 	memory := cmp.Or(config.MemoryBudget, defaultMemoryBudget)
 	s := &Server{
 		engine:     engine,
+		traces:     config.Traces,
 		logger:     cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		statements: newStatements(engine, memory/2),
 		budget:     newBudget(memory / 2),

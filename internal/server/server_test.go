@@ -79,12 +79,6 @@ func TestSkipMetadata(t *testing.T) {
 	c.ask(frame(1, protocol.OpExecute, shortString(c.prepare("echo")), skip)).mustBe(opResult, noColumnsAndNoRows)
 }
 
-func TestTracingEarnsAWarning(t *testing.T) {
-	request := queryFrame(1, "echo v", "ran")
-	request[1] = 0x02
-	start(t, Config{}).connect().ask(request).mustBe(opResult, tracingWarning).mustBe(opResult, longString("ran"))
-}
-
 func TestStatementIDs(t *testing.T) {
 	s := newStatements(&fakeEngine{}, 0)
 	for text, hashed := range map[string]string{"qualified": "qualified", "unqualified": "shopunqualified"} {

@@ -10,6 +10,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/protocol"
 	"github.com/sibyldb/sibyl/internal/query"
+	"github.com/sibyldb/sibyl/internal/trace"
 )
 
 // Buffers larger than these are dropped after use, rather than kept for the next request.
@@ -17,8 +18,6 @@ const (
 	maxKeptBodySize   = 64 << 10
 	maxKeptResultSize = 1 << 20
 )
-
-const tracingWarning = "Sibyl does not support query tracing: the request was run without a trace"
 
 // worker runs one task at a time.
 type worker struct {
@@ -34,6 +33,7 @@ type call struct {
 	options  query.Options
 	entries  []query.BatchEntry
 	result   query.Result
+	trace    *trace.Recorder // nil unless the request is traced
 	// head and then tail are the reply.
 	head, tail []byte
 }
@@ -52,7 +52,11 @@ func (w *worker) run(t *task, followUps *queue) {
 		return
 	}
 	w.conn, w.envelope, w.head, w.tail = c, &t.envelope, w.head[:0], nil
-	if err := w.answer(); err != nil {
+	err := w.answer()
+	if w.trace != nil {
+		w.finishTrace(err)
+	}
+	if err != nil {
 		w.fail(err)
 	}
 	w.conn, w.envelope = nil, nil
@@ -76,6 +80,9 @@ func (c *call) answer() (err error) {
 	if err := c.request.Decode(c.envelope); err != nil {
 		return err
 	}
+	if c.envelope.WantsTrace() {
+		c.beginTrace()
+	}
 	keyspace := *c.conn.keyspace.Load()
 	if len(c.request.Keyspace) > 0 && string(c.request.Keyspace) != keyspace {
 		keyspace = string(c.request.Keyspace)
@@ -98,10 +105,7 @@ func (c *call) fail(err error) {
 
 func (c *call) reply(warnings []string) protocol.Reply {
 	reply := c.envelope.Reply()
-	reply.Warnings = warnings
-	if c.envelope.WantsTrace() {
-		reply.Warnings = append([]string{tracingWarning}, warnings...)
-	}
+	reply.Warnings, reply.TraceID = warnings, c.trace.ID()
 	return reply
 }
 
@@ -125,6 +129,7 @@ func (c *call) execute(keyspace string) error {
 	if err != nil {
 		return err
 	}
+	c.trace.Statement(s.text)
 	c.setOptions(keyspace)
 	c.options.Values = c.request.Values
 	if len(c.request.Names) > 0 {
@@ -160,7 +165,7 @@ func (c *call) setOptions(keyspace string) {
 		Consistency: r.Consistency, SerialConsistency: r.SerialConsistency,
 		PageSize: r.PageSize, PagingState: r.PagingState,
 		Timestamp: mutation.Never, Now: mutation.Seconds(r.Now),
-		Keyspace: keyspace, Local: c.conn.local, User: *c.conn.user.Load(),
+		Keyspace: keyspace, Local: c.conn.local, User: *c.conn.user.Load(), Trace: c.trace,
 	}
 	if r.Timestamp != protocol.NoTimestamp {
 		c.options.Timestamp = mutation.Timestamp(r.Timestamp)

@@ -145,6 +145,8 @@ func verbName(verb transport.Verb) string {
 		return "READ"
 	case transport.Write:
 		return "MUTATION"
+	case transport.Search:
+		return "INDEX_SEARCH"
 	case transport.Increment:
 		return "COUNTER_MUTATION"
 	case transport.Prepare:

@@ -32,4 +32,7 @@ const (
 	Search
 	Confirm
 	Nominate
+
+	// FetchTraces asks for the traces that a node keeps.
+	FetchTraces
 )

@@ -70,6 +70,10 @@ func Read(node *Node, state *metadata.State, table *schema.Table, keys []mutatio
 	case "system_virtual_schema":
 		addSchema(b, state.Catalog, true)
 	}
+	return b.finish()
+}
+
+func (b *builder) finish() []*mutation.Partition {
 	partitions := slices.SortedFunc(maps.Values(b.partitions), func(a, b *mutation.Partition) int { return a.Key.Compare(b.Key) })
 	for _, partition := range partitions {
 		partition.Normalize()
