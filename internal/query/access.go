@@ -10,6 +10,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/query/expr"
 	"github.com/sibyldb/sibyl/internal/query/plan"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/trace"
 )
 
 // readAccess is what decides who may run a SELECT, and what they see.
@@ -51,7 +52,9 @@ func (x *execution) admit() (err error) {
 
 // applySelect is runSelect, as far as the user's rights go.
 func (x *execution) applySelect(s *plan.Select, a *readAccess) error {
-	if err := x.rights.MayRead(a.guardian); err != nil {
+	// A trace's id cannot be guessed, and is told only to the client whose request it was.
+	namesTrace := s.Table.Keyspace == trace.Keyspace && !s.Where.IsScan()
+	if err := x.rights.MayRead(a.guardian); err != nil && !namesTrace {
 		return err
 	}
 	if x.env.Masks = a.hasMasks && x.seesMasks(a.guardian); !x.env.Masks {

@@ -55,8 +55,11 @@ func (s *Store) Begin(request string, client netip.Addr) *Recorder {
 		return nil
 	}
 	now := time.Now()
+	// Whoever has the id may read the trace, so its second half is random.
+	id := uuid.New()
+	copy(id[:8], cql.NewTimeUUID(now))
 	return &Recorder{store: s, session: Session{
-		ID: uuid.UUID(cql.NewTimeUUID(now)), Client: client, Coordinator: s.Address(s.Self),
+		ID: id, Client: client, Coordinator: s.Address(s.Self),
 		Request: request, Parameters: map[string]string{}, Started: now,
 	}}
 }

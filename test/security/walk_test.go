@@ -153,3 +153,20 @@ func TestProtocolBatchChecksEachStatement(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestTracesAreReadOnlyByID(t *testing.T) {
+	t.Parallel()
+	address, _ := start(t, createAnn())
+	ann := login(t, address, "ann")
+	var id traceID
+	if err := ann.Query("SELECT key FROM system.local").Trace(&id).Exec(); err != nil {
+		t.Fatal(err)
+	}
+	ann.mustSee("SELECT request FROM system_traces.sessions WHERE session_id = "+id.String(), "[[request:Execute CQL3 prepared query]]")
+	ann.mustBeRefused("<table system_traces.sessions>", "SELECT * FROM system_traces.sessions")
+}
+
+// traceID is a gocql.Tracer that keeps the last id.
+type traceID struct{ gocql.UUID }
+
+func (id *traceID) Trace(bytes []byte) { copy(id.UUID[:], bytes) }
