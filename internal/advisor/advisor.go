@@ -37,36 +37,8 @@ type Request struct {
 	Redact bool
 }
 
-// Result is all that the inputs say, and what the rules found in it.
-type Result struct {
-	rules.Subject
-	*rules.Review
-	// Inputs names those of the request, without any login.
-	Inputs []string
-	// Problems name the parts of the inputs that could not be used, and why.
-	Problems []string
-	Redacted bool
-
-	settings rules.Settings
-}
-
-// Threshold returns the value that a rule's threshold had in the review, or 0 if there is no such threshold.
-func (r *Result) Threshold(rule, name string) float64 {
-	if value, ok := r.settings.Thresholds[rule+"."+name]; ok {
-		return value
-	}
-	if found := rules.Find(rule); found != nil {
-		for _, threshold := range found.Thresholds {
-			if threshold.Name == name {
-				return threshold.Default
-			}
-		}
-	}
-	return 0
-}
-
 // Review reads a request's inputs and runs the rules. It fails if any input cannot be read at all.
-func Review(ctx context.Context, request Request, settings rules.Settings) (*Result, error) {
+func Review(ctx context.Context, request Request, settings rules.Settings) (*rules.Result, error) {
 	if err := settings.Check(); err != nil {
 		return nil, err
 	}
@@ -75,7 +47,7 @@ func Review(ctx context.Context, request Request, settings rules.Settings) (*Res
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err
 	}
-	result := &Result{settings: settings, Problems: inputs.Problems, Redacted: request.Redact}
+	result := &rules.Result{Settings: settings, Problems: inputs.Problems, Redacted: request.Redact}
 	for _, name := range request.Inputs {
 		result.Inputs = append(result.Inputs, inputName(name))
 	}
@@ -89,14 +61,14 @@ func Review(ctx context.Context, request Request, settings rules.Settings) (*Res
 	if request.Redact {
 		hideValues(result.Design)
 	}
-	result.buildNodeDesigns(inputs.NodeSchemas)
-	result.noteUnresolved()
+	buildNodeDesigns(result, inputs.NodeSchemas)
+	noteUnresolved(result)
 	result.Review = rules.Run(result.Subject, settings)
 	return result, settings.CheckRows(result.Subject)
 }
 
 // noteUnresolved adds a problem for each file with statements that could not be checked.
-func (r *Result) noteUnresolved() {
+func noteUnresolved(r *rules.Result) {
 	counts := map[*script.File]int{}
 	for _, statement := range r.Design.Unresolved {
 		counts[statement.File]++
@@ -138,7 +110,7 @@ func read(ctx context.Context, request Request) (*input.Inputs, error) {
 }
 
 // buildNodeDesigns builds each distinct schema once, since most nodes agree.
-func (r *Result) buildNodeDesigns(schemas map[string]script.File) {
+func buildNodeDesigns(r *rules.Result, schemas map[string]script.File) {
 	r.NodeDesigns = make(map[string]*design.Design, len(schemas))
 	byText := map[string]*design.Design{}
 	for _, node := range slices.Sorted(maps.Keys(schemas)) {

@@ -10,12 +10,13 @@ import (
 
 	"github.com/sibyldb/sibyl/internal/advisor/design"
 	"github.com/sibyldb/sibyl/internal/advisor/input"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/script"
 )
 
 // hideHosts redacts the evidence, and the hosts in the names of the other inputs.
-func hideHosts(inputs *input.Inputs, result *Result) {
+func hideHosts(inputs *input.Inputs, result *rules.Result) {
 	for node := range inputs.NodeSchemas {
 		inputs.Evidence.Hosts = append(inputs.Evidence.Hosts, node)
 	}

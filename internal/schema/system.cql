@@ -45,6 +45,22 @@ CREATE TABLE system_auth.roles (
     role text PRIMARY KEY, can_login boolean, is_superuser boolean, member_of set<text>, salted_hash text
 ) WITH comment = 'one row for each role';
 
+CREATE TABLE system.size_estimates (
+    keyspace_name text, table_name text, range_start text, range_end text, mean_partition_size bigint, partitions_count bigint,
+    PRIMARY KEY (keyspace_name, table_name, range_start, range_end)
+) WITH comment = 'the partitions in each of this node''s primary ranges' AND gc_grace_seconds = 0;
+
+CREATE TABLE system.table_estimates (
+    keyspace_name text, table_name text, range_type text, range_start text, range_end text, mean_partition_size bigint,
+    partitions_count bigint,
+    PRIMARY KEY (keyspace_name, table_name, range_type, range_start, range_end)
+) WITH comment = 'the partitions in each of this node''s primary ranges, in the cluster and in its datacenter' AND gc_grace_seconds = 0;
+
+CREATE TABLE system.top_partitions (
+    keyspace_name text, table_name text, top_type text, last_update timestamp, top frozen<list<frozen<tuple<text, bigint>>>>,
+    PRIMARY KEY (keyspace_name, table_name, top_type)
+) WITH comment = 'the partitions on this node with the most bytes and tombstones' AND gc_grace_seconds = 0;
+
 CREATE TABLE system_schema.aggregates (
     keyspace_name text, aggregate_name text, argument_types frozen<list<text>>, final_func text, initcond text,
     return_type text, state_func text, state_type text,
@@ -116,6 +132,80 @@ CREATE TABLE system_schema.views (
     read_repair_chance double, speculative_retry text,
     PRIMARY KEY (keyspace_name, view_name)
 ) WITH comment = 'one row for each materialized view';
+
+-- Cassandra's views of tables take both names as the partition key, and filter unasked. This key serves the same queries.
+
+CREATE TABLE system_views.coordinator_read_latency (
+    keyspace_name text, table_name text, count bigint, max_ms double, p50th_ms double, p99th_ms double, per_second double,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the reads that this node coordinated';
+
+CREATE TABLE system_views.coordinator_scan_latency (
+    keyspace_name text, table_name text, count bigint, max_ms double, p50th_ms double, p99th_ms double, per_second double,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the scans that this node coordinated';
+
+CREATE TABLE system_views.coordinator_write_latency (
+    keyspace_name text, table_name text, count bigint, max_ms double, p50th_ms double, p99th_ms double, per_second double,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the writes that this node coordinated';
+
+CREATE TABLE system_views.disk_usage (
+    keyspace_name text, table_name text, mebibytes bigint,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the space in SSTables';
+
+CREATE TABLE system_views.gossip_info (
+    address inet, port int, dc text, host_id text, load text, rack text, up boolean,
+    PRIMARY KEY (address, port)
+) WITH comment = 'the members of the cluster, with the bytes on the disk of each that answers';
+
+CREATE TABLE system_views.local_read_latency (
+    keyspace_name text, table_name text, count bigint, max_ms double, p50th_ms double, p99th_ms double, per_second double,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the reads of this node''s own copy';
+
+CREATE TABLE system_views.local_scan_latency (
+    keyspace_name text, table_name text, count bigint, max_ms double, p50th_ms double, p99th_ms double, per_second double,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the scans of this node''s own copy';
+
+CREATE TABLE system_views.local_write_latency (
+    keyspace_name text, table_name text, count bigint, max_ms double, p50th_ms double, p99th_ms double, per_second double,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the writes of this node''s own copy';
+
+CREATE TABLE system_views.max_partition_size (
+    keyspace_name text, table_name text, mebibytes bigint,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the largest partition on this node';
+
+CREATE TABLE system_views.partition_cells (
+    keyspace_name text, table_name text, count bigint, last_update timestamp, max bigint, mean double, min bigint,
+    p50th bigint, p75th bigint, p95th bigint, p98th bigint, p99th bigint,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the cells in the partitions on this node';
+
+CREATE TABLE system_views.partition_sizes (
+    keyspace_name text, table_name text, count bigint, last_update timestamp, max bigint, mean double, min bigint,
+    p50th bigint, p75th bigint, p95th bigint, p98th bigint, p99th bigint,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the bytes in the partitions on this node';
+
+CREATE TABLE system_views.rows_per_read (
+    keyspace_name text, table_name text, count bigint, max double, p50th double, p99th double,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the live rows that a local read met';
+
+CREATE TABLE system_views.sstables_per_read (
+    keyspace_name text, table_name text, count bigint, max double, p50th double, p99th double,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the SSTables that a sample of local reads looked into';
+
+CREATE TABLE system_views.tombstones_per_read (
+    keyspace_name text, table_name text, count bigint, max double, p50th double, p99th double,
+    PRIMARY KEY (keyspace_name, table_name)
+) WITH comment = 'the tombstones that a local read met';
 
 CREATE TABLE system_virtual_schema.columns (
     keyspace_name text, table_name text, column_name text, clustering_order text, column_name_bytes blob, kind text,

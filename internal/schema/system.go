@@ -22,6 +22,7 @@ var systemKeyspaces = sync.OnceValue(func() directory[*Keyspace] {
 		"system_schema":         {Replication: local, DurableWrites: true},
 		"system_distributed":    {Replication: local, DurableWrites: true},
 		"system_traces":         {Replication: local, DurableWrites: true},
+		"system_views":          {Replication: local, Virtual: true},
 		"system_virtual_schema": {Replication: local, Virtual: true},
 	}
 	for name, keyspace := range keyspaces {

@@ -87,7 +87,7 @@ func TestSchemaIsTheSameWithoutDescribe(t *testing.T) {
 	for i, address := range []string{server.Addr(), old} {
 		inputs := read(t, address, Config{})
 		equal(t, inputs.Evidence.Engine, evidence.Sibyl)
-		equal(t, inputs.Problems, []string{"live cluster: this engine or version serves no table statistics over CQL"})
+		equal(t, len(inputs.Problems), 0)
 		model, err := design.Build(inputs.Scripts, evidence.Sibyl)
 		must(t, err)
 		equal(t, len(model.Refused), 0)
@@ -185,7 +185,7 @@ func fakeNode(n int) (statements string, renames []string) {
 			top_type text, top frozen<list<tuple<text, bigint>>>, partitions_count bigint, mean_partition_size bigint);
 		INSERT INTO fake.views# (keyspace_name, table_name, mebibytes, count, max, top_type, top, partitions_count, mean_partition_size)
 			VALUES ('shop', 'events', #, #, #, 'SIZES', [('key#', #000000)], #, #);`, "#", fmt.Sprint(n))
-	renames = []string{"system.local", fmt.Sprint("fake.local", n), "SELECT comment", "SELECT id"}
+	renames = []string{"system.local", fmt.Sprint("fake.local", n), "SELECT comment", "SELECT id", "system_views.gossip_info", "fake.absent"}
 	for _, s := range append(cassandraStatistics(), statistic{table: "system.size_estimates"}) {
 		renames = append(renames, s.table, fmt.Sprint("fake.views", n))
 	}

@@ -1,8 +1,10 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
 )
@@ -17,9 +19,10 @@ type statistic struct {
 
 // figures is where a row's figures go.
 type figures struct {
-	origin evidence.Origin
-	node   string
-	table  *evidence.Table
+	origin  evidence.Origin
+	node    string
+	table   *evidence.Table
+	isIndex bool
 }
 
 // stats returns the node's entry, adding one if there is none.
@@ -27,7 +30,7 @@ func (f *figures) stats() *evidence.Stats {
 	if i := slices.IndexFunc(f.table.Stats, func(s *evidence.Stats) bool { return s.Node == f.node }); i >= 0 {
 		return f.table.Stats[i]
 	}
-	stats := &evidence.Stats{Origin: f.origin, Node: f.node}
+	stats := &evidence.Stats{Origin: f.origin, Node: f.node, IsIndex: f.isIndex}
 	f.table.Stats = append(f.table.Stats, stats)
 	return stats
 }
@@ -70,7 +73,7 @@ func cassandraStatistics() []statistic {
 			}
 		}},
 		{"system_views.tombstones_per_read", func(row record, f *figures) {
-			if most, ok := row["max"].(float64); ok && row.number("count") > 0 {
+			if most, ok := row["max"].(float64); ok {
 				f.raise(evidence.MaxTombstonesPerRead, most)
 			}
 		}},
@@ -94,6 +97,31 @@ func takeTopPartitions(row record, f *figures) {
 			continue
 		}
 		f.table.AddPartition(partition)
+	}
+}
+
+// sibylStatistics are exact where Cassandra's are rounded, and have the percentiles that only its nodetool gives.
+func sibylStatistics() []statistic {
+	exact := []statistic{
+		{"system_views.partition_sizes", func(row record, f *figures) {
+			if takePercentiles(row, &f.stats().PartitionBytes); row.number("count") > 0 {
+				f.raise(evidence.MeanPartitionBytes, field[float64](row, "mean"))
+			}
+		}},
+		{"system_views.partition_cells", func(row record, f *figures) { takePercentiles(row, &f.stats().PartitionCells) }},
+	}
+	return append(exact, slices.DeleteFunc(cassandraStatistics(), func(s statistic) bool { return s.table == "system_views.max_partition_size" })...)
+}
+
+func takePercentiles(row record, into *evidence.Histogram) {
+	if row.number("count") == 0 {
+		return
+	}
+	if *into == nil {
+		*into = evidence.Histogram{}
+	}
+	for percentile, column := range map[int]string{0: "min", 50: "p50th", 75: "p75th", 95: "p95th", 98: "p98th", 99: "p99th", 100: "max"} {
+		(*into)[percentile] = max((*into)[percentile], float64(row.number(column)))
 	}
 }
 
@@ -129,8 +157,11 @@ func sampleOf(table *evidence.Table, column string) *evidence.Sample {
 
 func (r *reader) readStatistics(ctx context.Context) {
 	statistics := cassandraStatistics()
-	if r.into.Evidence.Engine == evidence.Scylla {
+	switch r.into.Evidence.Engine {
+	case evidence.Scylla:
 		statistics = scyllaStatistics()
+	case evidence.Sibyl:
+		statistics = sibylStatistics()
 	}
 	found := false
 	for _, n := range r.nodes {
@@ -138,8 +169,13 @@ func (r *reader) readStatistics(ctx context.Context) {
 			rows, exists := r.optional(ctx, n, s.table)
 			found = found || exists
 			for _, row := range rows {
-				if name := row.tableName(); r.tables[name] != nil {
-					s.take(row, r.figures(n, s.table, name))
+				// Sibyl lists an index too, as TABLE.INDEX.
+				name := row.tableName()
+				base, index, isIndex := strings.Cut(name.Name, ".")
+				if r.tables[tableName{Keyspace: name.Keyspace, Name: base}] != nil {
+					f := r.figures(n, s.table, tableName{Keyspace: name.Keyspace, Name: cmp.Or(index, base)})
+					f.isIndex = isIndex
+					s.take(row, f)
 				}
 			}
 		}

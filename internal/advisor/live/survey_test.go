@@ -109,7 +109,7 @@ func TestPartitionOfFewRowsIsFoundWhenTheServerReportsIt(t *testing.T) {
 	server, session := plant(t, `
 		CREATE TABLE fake.sizes (keyspace_name text PRIMARY KEY, table_name text, mebibytes bigint);
 		INSERT INTO fake.sizes (keyspace_name, table_name, mebibytes) VALUES ('shop', 'events', 10);`)
-	address := (&proxy{renames: []string{"system_views.max_partition_size", "fake.sizes"}}).start(t, server.Addr()) + "/shop"
+	address := (&proxy{renames: []string{"SELECT comment", "SELECT id", "system_views.max_partition_size", "fake.sizes", "system.top_partitions", "fake.absent"}}).start(t, server.Addr()) + "/shop"
 	contains(t, strings.Join(read(t, address, Config{}).Problems, "\n"), "largest partition of shop.events is not among the live rows")
 
 	insertEvents(t, session, "heavy", 1, 3, 2_000_000)

@@ -6,10 +6,10 @@ import (
 	"html/template"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sibyldb/sibyl/internal/advisor"
 	"github.com/sibyldb/sibyl/internal/advisor/diagram"
 	"github.com/sibyldb/sibyl/internal/advisor/printable"
 	"github.com/sibyldb/sibyl/internal/advisor/rules"
@@ -31,7 +31,7 @@ const (
 
 // page is what page.html is given.
 type page struct {
-	*advisor.Result
+	*rules.Result
 	Version, Engine, Scope, Legend string
 	Style                          template.CSS
 	Counts                         levelCounts
@@ -56,10 +56,34 @@ type pageFinding struct {
 }
 
 // HTML writes the review as one page that needs no script and no other file. Version is Sibyl's.
-func HTML(w io.Writer, result *advisor.Result, version string) error {
+func HTML(w io.Writer, result *rules.Result, version string) error {
+	page := newPage(result)
+	page.Version = version
+	out := bufio.NewWriter(w)
+	if err := layout().Execute(out, page); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// Style returns the style sheet that Sections and Plot need.
+func Style() template.CSS { return template.CSS(pageStyle + diagram.Style) }
+
+// Sections returns the body of the review's page, to be part of another.
+func Sections(result *rules.Result) (template.HTML, error) {
+	return fragment("sections", newPage(result))
+}
+
+func fragment(name string, data any) (template.HTML, error) {
+	var out strings.Builder
+	err := layout().ExecuteTemplate(&out, name, data)
+	return template.HTML(out.String()), err
+}
+
+func newPage(result *rules.Result) page {
 	page := page{
-		Result: result, Version: version, Engine: engineTitle(result), Scope: scope(result), Legend: diagram.Legend,
-		Style:   template.CSS(pageStyle + diagram.Style),
+		Result: result, Engine: engineTitle(result), Scope: scope(result), Legend: diagram.Legend,
+		Style:   Style(),
 		Counts:  countLevels(result.Findings),
 		Queries: routesOf(result.Routes),
 		Gaps:    gapsOf(result.Unchecked),
@@ -75,22 +99,18 @@ func HTML(w io.Writer, result *advisor.Result, version string) error {
 		fold := min(len(findings), 1+listedRepeats)
 		page.Groups = append(page.Groups, pageGroup{g, findings[0], findings[1:fold], findings[fold:]})
 	}
-	layout, err := template.New("page").Funcs(template.FuncMap{
+	return page
+}
+
+var layout = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"comma":     humanize.Comma,
-		"bytes":     func(n int64) string { return byteSize(float64(n)) },
+		"bytes":     func(n int64) string { return ByteSize(float64(n)) },
 		"printable": printable.Line,
 		"prose":     prose,
 		"figure":    func(figure diagram.Figure) template.HTML { return template.HTML(figure.SVG()) },
-	}).Parse(pageTemplate)
-	if err != nil {
-		return err
-	}
-	out := bufio.NewWriter(w)
-	if err := layout.Execute(out, page); err != nil {
-		return err
-	}
-	return out.Flush()
-}
+	}).Parse(pageTemplate))
+})
 
 // prose escapes text, and sets what it has between backquotes as code.
 func prose(text string) template.HTML {

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/sibyldb/sibyl/internal/advisor"
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
 )
 
 // Users script against these names. No list is ever null.
@@ -69,7 +69,7 @@ type jsonUnchecked struct {
 }
 
 // JSON writes the whole review as one object.
-func JSON(w io.Writer, result *advisor.Result) error {
+func JSON(w io.Writer, result *rules.Result) error {
 	files := locator{}
 	out := jsonReport{
 		Summary:    jsonSummary(result.Design.Summary()),

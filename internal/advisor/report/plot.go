@@ -3,14 +3,15 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"html/template"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sibyldb/sibyl/internal/advisor"
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
+	"github.com/sibyldb/sibyl/internal/advisor/rules"
 )
 
 // maxPlotted is how many of the largest tables, or partitions, are shown.
@@ -44,7 +45,7 @@ type spread struct {
 	mean        float64
 }
 
-func plotsOf(result *advisor.Result) (plots []plot) {
+func plotsOf(result *rules.Result) (plots []plot) {
 	var sizes, cells []spread
 	for name, table := range result.Evidence.Tables {
 		if result.Design.IsEngineOwned(name.Keyspace) {
@@ -63,10 +64,27 @@ func plotsOf(result *advisor.Result) (plots []plot) {
 		sizes, cells = append(sizes, size), append(cells, count)
 	}
 	plots = []plot{
-		newPlot("Bytes in a partition", sizes, partitionLimit(result), 32, byteSize),
+		newPlot("Bytes in a partition", sizes, partitionLimit(result), 32, ByteSize),
 		newPlot("Cells in a partition", cells, result.Threshold("too-many-cells", "cells"), 10, shortCount),
 	}
 	return slices.DeleteFunc(plots, func(p plot) bool { return len(p.Rows) == 0 })
+}
+
+// Plot draws a figure of each table as the review draws partition sizes, on a scale from 1. Where a
+// table has several histograms, it takes the highest of each percentile. With no figures it draws nothing.
+func Plot(title string, tables map[string][]evidence.Histogram, label func(float64) string) (template.HTML, error) {
+	var spreads []spread
+	for table, histograms := range tables {
+		s := spread{table: table, percentiles: evidence.Histogram{}}
+		for _, histogram := range histograms {
+			s.raise(histogram)
+		}
+		spreads = append(spreads, s)
+	}
+	if p := newPlot(title, spreads, 0, 10, label); len(p.Rows) > 0 {
+		return fragment("plot", p)
+	}
+	return "", nil
 }
 
 func (s spread) raise(histogram evidence.Histogram) {
@@ -99,7 +117,7 @@ func newPlot(title string, spreads []spread, limit, base float64, label func(flo
 	}
 	for _, s := range spreads[:len(spreads)-p.Omitted] {
 		at := func(percentile int) mark { return markAt(s.percentiles[percentile]) }
-		row := plotRow{Table: s.table, P50: at(50), P75: at(75), P95: at(95), P99: at(99), Max: at(100), IsOver: s.percentiles[100] > limit}
+		row := plotRow{Table: s.table, P50: at(50), P75: at(75), P95: at(95), P99: at(99), Max: at(100), IsOver: limit > 0 && s.percentiles[100] > limit}
 		if row.P50.At == "" {
 			row.Mean = markAt(s.mean)
 		}
@@ -115,7 +133,7 @@ type namedPartition struct {
 	evidence.Partition
 }
 
-func largestPartitions(result *advisor.Result) (largest []namedPartition) {
+func largestPartitions(result *rules.Result) (largest []namedPartition) {
 	for name, table := range result.Evidence.Tables {
 		for _, partition := range table.Partitions {
 			// Only the keys of partitions that are too large are shown, since keys are users' data.
@@ -141,6 +159,6 @@ func shortCount(count float64) string {
 	return strings.ReplaceAll(humanize.SIWithDigits(count, 1, ""), " ", "")
 }
 
-func partitionLimit(result *advisor.Result) float64 {
+func partitionLimit(result *rules.Result) float64 {
 	return result.Threshold("large-partition", "megabytes") * humanize.MiByte
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sibyldb/sibyl/internal/advisor"
 	"github.com/sibyldb/sibyl/internal/advisor/design"
 	"github.com/sibyldb/sibyl/internal/advisor/evidence"
 	"github.com/sibyldb/sibyl/internal/advisor/printable"
@@ -114,7 +113,7 @@ func countLevels(findings []rules.Finding) levelCounts {
 }
 
 // scope says what was reviewed, such as "1 keyspace, 5 tables, 3 queries".
-func scope(result *advisor.Result) string {
+func scope(result *rules.Result) string {
 	summary := result.Design.Summary()
 	var parts []string
 	add := func(n int, one, many string) {
@@ -134,12 +133,12 @@ func scope(result *advisor.Result) string {
 	return cmp.Or(strings.Join(parts, ", "), "no keyspace or table")
 }
 
-func engine(result *advisor.Result) evidence.Engine {
+func engine(result *rules.Result) evidence.Engine {
 	return cmp.Or(result.Design.Engine, evidence.Cassandra)
 }
 
 // engineTitle names the engine that the advice is for, with its release if an input gave that.
-func engineTitle(result *advisor.Result) string {
+func engineTitle(result *rules.Result) string {
 	titles := map[evidence.Engine]string{
 		evidence.Cassandra: "Cassandra", evidence.DSE: "DSE", evidence.Scylla: "ScyllaDB", evidence.Sibyl: "Sibyl",
 	}
@@ -157,8 +156,8 @@ func counted(n int, one, many string) string {
 	return humanize.Comma(int64(n)) + " " + many
 }
 
-// byteSize counts in 1,024s, as the rules and nodetool do.
-func byteSize(bytes float64) string {
+// ByteSize counts in 1,024s, as the rules and nodetool do.
+func ByteSize(bytes float64) string {
 	return strings.NewReplacer("iB", "B", ".0 ", " ").Replace(humanize.IBytes(uint64(bytes)))
 }
 

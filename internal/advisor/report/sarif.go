@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sibyldb/sibyl/internal/advisor"
 	"github.com/sibyldb/sibyl/internal/advisor/rules"
 )
 
@@ -78,7 +77,7 @@ type (
 )
 
 // SARIF writes the findings as a SARIF 2.1.0 log. Version is Sibyl's.
-func SARIF(w io.Writer, result *advisor.Result, version string) error {
+func SARIF(w io.Writer, result *rules.Result, version string) error {
 	run := sarifRun{
 		Invocations: []sarifInvocation{invocation(result)},
 		ColumnKind:  "utf16CodeUnits",
@@ -113,7 +112,7 @@ func SARIF(w io.Writer, result *advisor.Result, version string) error {
 	return json.NewEncoder(w).Encode(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
-func invocation(result *advisor.Result) sarifInvocation {
+func invocation(result *rules.Result) sarifInvocation {
 	run := sarifInvocation{Successful: true}
 	for _, problem := range result.Problems {
 		run.Notifications = append(run.Notifications, sarifNotification{"warning", sarifText{withoutLinks(problem)}})

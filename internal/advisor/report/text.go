@@ -10,7 +10,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sibyldb/sibyl/internal/advisor"
 	"github.com/sibyldb/sibyl/internal/advisor/printable"
 	"github.com/sibyldb/sibyl/internal/advisor/rules"
 )
@@ -65,7 +64,7 @@ type textWriter struct {
 }
 
 // Text writes the review for a person at a terminal.
-func Text(w io.Writer, result *advisor.Result, options TextOptions) error {
+func Text(w io.Writer, result *rules.Result, options TextOptions) error {
 	t := textWriter{TextOptions: options, out: bufio.NewWriter(w), fixes: map[string]string{}}
 	t.Width = min(max(cmp.Or(t.Width, maxWidth), minWidth), maxWidth)
 	t.paragraph("", bold, "Reviewed for "+engineTitle(result)+": "+scope(result)+".")
@@ -173,7 +172,7 @@ func (t *textWriter) estimates(estimates []rules.Estimate) {
 	}
 	for _, e := range estimates {
 		t.paragraph("  ", plain, fmt.Sprintf("%s: %s rows make %s cells and %s.",
-			e.Table, humanize.Comma(e.Rows), humanize.Comma(e.Cells), byteSize(float64(e.Bytes))))
+			e.Table, humanize.Comma(e.Rows), humanize.Comma(e.Cells), ByteSize(float64(e.Bytes))))
 		t.paragraph("    ", plain, e.Advice)
 	}
 }
@@ -196,7 +195,7 @@ func (t *textWriter) gaps(gaps []gap) {
 	}
 }
 
-func (t *textWriter) totals(result *advisor.Result) {
+func (t *textWriter) totals(result *rules.Result) {
 	count := countLevels(result.Findings)
 	total := "No findings"
 	if len(result.Findings) > 0 {

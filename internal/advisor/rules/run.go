@@ -64,6 +64,8 @@ func (p *pass) gather() {
 	p.gatherQueries()
 	p.have |= schemaInput.when(len(p.Design.Refused) > 0) |
 		topologyInput.when(len(p.Evidence.Nodes) > 0) |
+		// Sibyl takes neither setting from a table, so there is nothing to measure for their rules.
+		(compressionInput | bloomInput).when(p.engine == evidence.Sibyl) |
 		queriesInput.when(len(p.Design.Queries) > 0) |
 		batchesInput.when(len(p.Evidence.Batches) > 0) |
 		searchInput.when(len(p.Evidence.SearchIndexes)+len(p.Design.SearchIndexes()) > 0) |

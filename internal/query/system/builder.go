@@ -86,6 +86,19 @@ func (b *builder) addElement(name string, element []byte) {
 	})
 }
 
+func (b *builder) setBigint(name string, value int64) { b.set(name, cql.EncodeInt64(value)) }
+
+func (b *builder) setDouble(name string, value float64) { b.set(name, cql.EncodeFloat64(value)) }
+
+// finish returns the partitions, normalized and in order of Key.
+func (b *builder) finish() []*mutation.Partition {
+	partitions := slices.SortedFunc(maps.Values(b.partitions), func(a, b *mutation.Partition) int { return a.Key.Compare(b.Key) })
+	for _, partition := range partitions {
+		partition.Normalize()
+	}
+	return partitions
+}
+
 func texts(strings []string) [][]byte {
 	values := make([][]byte, len(strings))
 	for i, text := range strings {

@@ -6,9 +6,8 @@
 package system
 
 import (
-	"maps"
+	"context"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/sibyldb/sibyl/internal/cluster"
@@ -16,6 +15,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/stats"
 )
 
 // The versions that clients are told. Drivers choose their queries by the release, and some cannot parse a suffix.
@@ -34,6 +34,9 @@ type Node struct {
 	Started time.Time
 	// Prepared lists the statements that are held prepared. It may be nil.
 	Prepared func() []Prepared
+	// Stats and Members are for Measure.
+	Stats   *stats.Recorder
+	Members func(context.Context) []Member
 }
 
 // Prepared is a prepared statement. Keyspace is empty if its meaning depends on none.
@@ -71,12 +74,4 @@ func Read(node *Node, state *metadata.State, table *schema.Table, keys []mutatio
 		addSchema(b, state.Catalog, true)
 	}
 	return b.finish()
-}
-
-func (b *builder) finish() []*mutation.Partition {
-	partitions := slices.SortedFunc(maps.Values(b.partitions), func(a, b *mutation.Partition) int { return a.Key.Compare(b.Key) })
-	for _, partition := range partitions {
-		partition.Normalize()
-	}
-	return partitions
 }

@@ -1,0 +1,89 @@
+package storage
+
+import (
+	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/pace"
+)
+
+// An Observer is told of a Store's work, on the goroutine that did it. It must not block, nor keep what it is given.
+type Observer interface {
+	// TimeRead and Served are called before and after each read that a client asked for.
+	TimeRead(read *mutation.Read) pace.Stopwatch
+	Served(read *mutation.Read, met *mutation.Tally, watch pace.Stopwatch)
+	// TimeWrite is called before each write, and Stored once that is on disk with what was derived from it, or has failed.
+	TimeWrite(mutations []*mutation.Mutation) pace.Stopwatch
+	Stored(mutations, derived []*mutation.Mutation, watch pace.Stopwatch)
+	// Trimmed is told when a sweep or Erase has removed some of a table's data.
+	Trimmed(table mutation.StorageID)
+}
+
+// Observe sets the Store's one Observer. Call it before any table is read or written.
+func (s *Store) Observe(observer Observer) { s.observer = observer }
+
+func (s *Store) timeWrite(mutations []*mutation.Mutation) (watch pace.Stopwatch) {
+	if s.observer != nil && len(mutations) > 0 {
+		watch = s.observer.TimeWrite(mutations)
+	}
+	return watch
+}
+
+func (s *Store) observeWrite(mutations, derived []*mutation.Mutation, watch pace.Stopwatch) {
+	if s.observer != nil {
+		s.observer.Stored(mutations, derived, watch)
+	}
+}
+
+// commitObserved is commit for a write that holds its partitions alone.
+func (s *Store) commitObserved(mutations []*mutation.Mutation, fill func(*Derived) error) error {
+	var added []*mutation.Mutation
+	watch := s.timeWrite(mutations)
+	err := s.commit(mutations, true, func(derived *Derived) error {
+		defer func() { added = derived.Mutations }()
+		return fill(derived)
+	})
+	s.observeWrite(mutations, added, watch)
+	return err
+}
+
+func (s *Store) observeTrim(table mutation.StorageID) {
+	if s.observer != nil {
+		s.observer.Trimmed(table)
+	}
+}
+
+// meter counts what a read meets on its way to a Visitor.
+type meter struct {
+	mutation.Visitor
+	tally mutation.Tally
+	watch pace.Stopwatch
+}
+
+// beginMeter puts the meter before the reader's visitor, if the read is to be observed.
+func (r *reader) beginMeter(observer Observer) {
+	if observer != nil && r.read.Asked != 0 {
+		r.meter = meter{Visitor: r.visitor, tally: mutation.Tally{Now: r.read.Asked}, watch: observer.TimeRead(r.read)}
+		r.visitor = &r.meter
+	}
+}
+
+func (r *reader) endMeter(observer Observer) {
+	if r.meter.Visitor != nil {
+		observer.Served(r.read, &r.meter.tally, r.meter.watch)
+		r.meter = meter{}
+	}
+}
+
+func (m *meter) Begin(key mutation.Key, deletion mutation.Version, static *mutation.Row) error {
+	m.tally.Begin(deletion, static)
+	return m.Visitor.Begin(key, deletion, static)
+}
+
+func (m *meter) Range(tombstone mutation.RangeTombstone) error {
+	m.tally.Range(tombstone)
+	return m.Visitor.Range(tombstone)
+}
+
+func (m *meter) Row(row *mutation.Row) error {
+	m.tally.Row(row)
+	return m.Visitor.Row(row)
+}
