@@ -26,6 +26,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/schema"
 	"github.com/sibyldb/sibyl/internal/server"
 	"github.com/sibyldb/sibyl/internal/snapshot"
+	"github.com/sibyldb/sibyl/internal/stats"
 	"github.com/sibyldb/sibyl/internal/storage"
 	"github.com/sibyldb/sibyl/internal/trace"
 )
@@ -45,6 +46,9 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	}
 	scripts, err := config.scripts()
 	if err != nil {
+		return err
+	}
+	if err := n.listenHTTP(at); err != nil {
 		return err
 	}
 	if n.store, err = storage.Open(config.storage(on.Disk)); err != nil {
@@ -72,6 +76,7 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	if err != nil {
 		return err
 	}
+	n.attachHTTP(parts)
 	// The scripts may create indexes and views, which these build.
 	n.run(parts.Derived.Run, parts.Worker.Run)
 	if len(n.cluster.Log.State().Nodes) == 1 {
@@ -88,7 +93,7 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 		config.Logger.Info("leaving the start-up scripts to the node that founded the cluster")
 	}
 	n.cluster.AdmitNewcomers()
-	n.run(parts.Sweeper.Run, parts.Hints.Run, n.snapshots.Run, n.watchSpace, n.watchPartitions, n.watchRemoval)
+	n.run(parts.Sweeper.Run, parts.Hints.Run, parts.Stats.Run, n.snapshots.Run, n.watchSpace, n.watchPartitions, n.watchRemoval)
 	return n.serve(ctx, on, at)
 }
 
@@ -102,6 +107,7 @@ func (n *Node) run(work ...func(context.Context)) {
 // assemble builds all that lies between the cluster and the CQL port. Nothing runs yet.
 func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *admin.Node, error) {
 	config, c := n.config, n.cluster
+	recorder := stats.New(stats.Config{Store: n.store, Self: c.ID, State: c.Log.State, Now: config.Now, Logger: config.Logger})
 	// Drivers stamp their writes with the real time, so ours must follow it even when config.Now does not.
 	clock := coordinator.NewClock(on.Wall)
 	local, err := replica.New(c, n.store, on.Wall)
@@ -117,6 +123,7 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 		},
 	})
 	parts := &admin.Node{Cluster: c, Store: n.store, Hints: n.hints, Puller: repair.New(c, local, config.Now), StopServing: n.stopServing, Started: time.Now()}
+	parts.Stats = recorder
 	parts.Derived, err = derived.New(derived.Config{
 		Cluster: c, Replica: local, Coordinator: coordinating, Filter: plan.ViewFilter, Now: config.Now, SweepInterval: config.RepairInterval, Logger: config.Logger,
 	})
@@ -144,6 +151,7 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 	}
 	backups := &admin.Backups{Cluster: c, Keeper: n.snapshots, Sweeper: parts.Sweeper, Receiver: snapshot.Receiver{Coordinator: coordinating, Now: config.Now}}
 	maps.Copy(engine.Procedures, backups.Procedures())
+	engine.Stats, engine.Node.Stats, engine.Node.Members = recorder, recorder, parts.Members
 	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare, Traces: engine.Traces})
 	n.server.FollowCluster(c)
 	engine.Node.Prepared = n.server.Prepared

@@ -33,6 +33,11 @@ type Config struct {
 	Port int
 	// StoragePort and GossipPort are the ports for other nodes. Zero picks a free one; see Node.StorageAddr.
 	StoragePort, GossipPort int
+	// HTTP opens HTTPPort, on Listen, for probes, metrics and a read-only page. Zero picks a free one; see Node.HTTPAddr.
+	HTTP     bool
+	HTTPPort int
+	// HTTPHosts are more host names that the port answers to, beside the machine's, localhost and those given here.
+	HTTPHosts []string
 	// Seeds are nodes of the cluster to join, as host or host:port. The port is
 	// their StoragePort, and by default this node's. Without seeds, new data founds a cluster.
 	Seeds []string
@@ -146,7 +151,7 @@ func (c Config) complete(wall func() time.Time) (_ Config, err error) {
 			return c, fmt.Errorf("a timeout or interval cannot be negative, as %s is", *timeout)
 		}
 	}
-	for _, port := range []int{c.Port, c.StoragePort, c.GossipPort} {
+	for _, port := range []int{c.Port, c.StoragePort, c.GossipPort, c.HTTPPort} {
 		if port < 0 || port > math.MaxUint16 {
 			return c, fmt.Errorf("port %d is not between 0 and %d", port, math.MaxUint16)
 		}

@@ -20,6 +20,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sibyldb/sibyl/internal/admin"
 	"github.com/sibyldb/sibyl/internal/auth"
 	"github.com/sibyldb/sibyl/internal/cluster"
 	"github.com/sibyldb/sibyl/internal/cluster/gossip"
@@ -29,6 +30,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/server"
 	"github.com/sibyldb/sibyl/internal/snapshot"
 	"github.com/sibyldb/sibyl/internal/storage"
+	"github.com/sibyldb/sibyl/internal/web"
 )
 
 // drainTimeout is how long Close lets requests in flight go on before it cancels them.
@@ -47,6 +49,8 @@ type Node struct {
 	hints   *hints.Store
 	server  *server.Server
 	gate    *auth.Gate
+	web     *web.Server
+	parts   *admin.Node
 
 	// life ends, with any failure as its cause, when the node should be closed.
 	life        context.Context
@@ -157,6 +161,9 @@ func (n *Node) shutDown() error {
 	var errs []error
 	if err := context.Cause(n.life); !errors.Is(err, context.Canceled) {
 		errs = append(errs, err)
+	}
+	if n.web != nil {
+		errs = append(errs, n.web.Close())
 	}
 	if n.cluster != nil {
 		errs = append(errs, n.cluster.Close(true))

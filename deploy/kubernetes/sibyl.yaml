@@ -51,6 +51,7 @@ spec:
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9180"
+        prometheus.io/scheme: https
         prometheus.io/path: /metrics
     spec:
       # A service with an address would otherwise set SIBYL_PORT and others.
@@ -97,15 +98,15 @@ spec:
             - {name: gossip-udp, containerPort: 7001, protocol: UDP}
             - {name: http, containerPort: 9180}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: HTTPS}
             periodSeconds: 2
             failureThreshold: 300
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: HTTPS}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: http, scheme: HTTPS}
             periodSeconds: 2
             timeoutSeconds: 2
           resources:

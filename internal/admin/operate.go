@@ -15,12 +15,17 @@ import (
 type operation struct {
 	// Pull was planned in the stage that is the message's epoch. The answer is the number of bytes fetched.
 	Pull *repair.Job `json:"pull,omitempty"`
+	// Tables asks for the figures of all tables instead.
+	Tables bool `json:"tables,omitempty"`
 }
 
 func (n *Node) operate(ctx context.Context, request transport.Request) ([]byte, error) {
 	var op operation
 	if err := json.Unmarshal(request.Body, &op); err != nil {
 		return nil, err
+	}
+	if op.Tables {
+		return n.encodeTables(ctx)
 	}
 	if op.Pull == nil {
 		return json.Marshal(n.report())

@@ -20,6 +20,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/derived"
 	"github.com/sibyldb/sibyl/internal/query"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/stats"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
 
@@ -32,6 +33,7 @@ type Node struct {
 	Puller  *repair.Puller
 	Worker  *topology.Worker
 	Derived *derived.Service
+	Stats   *stats.Recorder
 	// StopServing closes the CQL port and its connections, once their requests are answered.
 	StopServing func()
 	Started     time.Time
@@ -48,6 +50,12 @@ func (n *Node) Procedures() map[string]query.Procedure {
 		"flush":           n.flush,
 		"compact":         n.compact,
 		"survey":          takes(0, 1, n.survey),
+		"tablestats":      n.tableStats,
+		"sstablemetadata": takes(2, 3, n.tableMetadata),
+		"proxyhistograms": takes(0, 0, n.proxyHistograms),
+		"toppartitions":   takes(2, 3, n.topPartitions),
+		"compactionstats": takes(0, 0, n.compactionStats),
+		"netstats":        takes(0, 0, n.netStats),
 		"getendpoints":    takes(3, 3, n.endpoints),
 		"repair":          n.repairAll,
 		"repair_primary":  n.repairPrimary,

@@ -31,6 +31,12 @@ var procedures = map[string]Permissions{
 	"recovermetadata": Execute,
 	"snapshot":        Execute,
 	"listsnapshots":   Select,
+	"tablestats":      Select,
+	"proxyhistograms": Select,
+	"compactionstats": Select,
+	"netstats":        Select,
+	"sstablemetadata": Execute,
+	"toppartitions":   Execute,
 	"clearsnapshot":   Execute,
 	"exportsnapshot":  Execute,
 

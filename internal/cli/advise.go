@@ -117,7 +117,7 @@ func formatOf(path string) string {
 	return "text"
 }
 
-func (a *advise) report(w io.Writer, result *advisor.Result, version string) error {
+func (a *advise) report(w io.Writer, result *rules.Result, version string) error {
 	switch strings.ToLower(a.format) {
 	case "json":
 		return report.JSON(w, result)

@@ -139,7 +139,7 @@ func (r *reviewFlags) request(command *cobra.Command, args []string, kept ...str
 }
 
 // reviewAside is for outputs that have no place for the inputs' problems, so it puts them on standard error.
-func reviewAside(command *cobra.Command, request advisor.Request) (*advisor.Result, error) {
+func reviewAside(command *cobra.Command, request advisor.Request) (*rules.Result, error) {
 	result, err := advisor.Review(command.Context(), request, rules.Settings{})
 	if err != nil {
 		return nil, err

@@ -55,6 +55,7 @@ func nodetoolCommand() *cobra.Command {
 	command.AddCommand(t.derivedCommands()...)
 	command.AddCommand(t.healthCommands()...)
 	command.AddCommand(t.snapshotCommands()...)
+	command.AddCommand(t.statisticsCommands()...)
 	return command
 }
 

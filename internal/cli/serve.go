@@ -24,6 +24,7 @@ const (
 
 	storagePortFlag = "storage-port"
 	gossipPortFlag  = "gossip-port"
+	httpPortFlag    = "http-port"
 )
 
 // serveOptions holds the flags of sibyl serve.
@@ -35,6 +36,8 @@ type serveOptions struct {
 	anyPortsWillDo bool
 	// onReady, if not nil, is called once clients can connect.
 	onReady func(*sibyl.Node)
+	// anyHTTPPortWillDo is set for one that was given neither seeds nor that port.
+	anyHTTPPortWillDo bool
 }
 
 func serveCommand() *cobra.Command {
@@ -77,6 +80,9 @@ func (o *serveOptions) addNodeFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.Port, "port", 9042, "the CQL port; 0 picks a free one, and does so for the other ports that are not given")
 	flags.IntVar(&o.StoragePort, storagePortFlag, 7000, "the port for calls from other nodes")
 	flags.IntVar(&o.GossipPort, gossipPortFlag, 7001, "the TCP and UDP port for gossip")
+	flags.BoolVar(&o.HTTP, "http", true, "serve probes, metrics and a read-only page; --http=false leaves that port closed")
+	flags.IntVar(&o.HTTPPort, httpPortFlag, 9180, "the port for probes, metrics and the page")
+	flags.StringSliceVar(&o.HTTPHosts, "http-hosts", nil, "more host `names` that the HTTP port answers to, separated by commas")
 	flags.StringVar(&o.RPCAddress, "rpc-address", "", "the `address` for clients, if not --listen; may be 0.0.0.0")
 	flags.StringVar(&o.BroadcastAddress, "broadcast-address", "", "the `address` to advertise in place of --listen")
 	flags.StringVar(&o.BroadcastRPCAddress, "broadcast-rpc-address", "", "the `address` to advertise in place of --rpc-address")
@@ -132,6 +138,10 @@ func (o *serveOptions) complete(ctx context.Context, flags *pflag.FlagSet) error
 	if o.Port == 0 && !flags.Changed(gossipPortFlag) {
 		o.GossipPort = 0
 	}
+	if o.Port == 0 && !flags.Changed(httpPortFlag) {
+		o.HTTPPort = 0
+	}
+	o.anyHTTPPortWillDo = len(o.Seeds) == 0 && !flags.Changed(httpPortFlag)
 	o.anyPortsWillDo = len(o.Seeds) == 0 && !flags.Changed(storagePortFlag) && !flags.Changed(gossipPortFlag)
 	return o.snitch.locate(ctx, &o.Config, flags.Lookup(configFlag).Value.String())
 }
@@ -172,6 +182,14 @@ func (o *serveOptions) serve(command *cobra.Command) error {
 // start lets a lone node run beside another, or beside macOS's AirPlay, which holds port 7000.
 func (o *serveOptions) start(ctx context.Context) (*sibyl.Node, error) {
 	node, taken := sibyl.Start(ctx, o.Config)
+	if errors.Is(taken, sibyl.ErrHTTPPort) {
+		if !o.anyHTTPPortWillDo || !errors.Is(taken, syscall.EADDRINUSE) {
+			return nil, fmt.Errorf("%w; choose another with --%s", taken, httpPortFlag)
+		}
+		o.Logger.Warn("the usual HTTP port is taken, so this node uses a free one", "cause", taken)
+		o.HTTPPort, o.anyHTTPPortWillDo = 0, false
+		return o.start(ctx)
+	}
 	// memberlist keeps only the text of an error.
 	if taken == nil || !o.anyPortsWillDo || !strings.Contains(taken.Error(), syscall.EADDRINUSE.Error()) {
 		return node, taken

@@ -141,7 +141,7 @@ func (p *proposer) runAlone() (done bool, err error) {
 			if done = err == nil && !acceptor.IsUndecided(); !done || p.Decide == nil {
 				return err
 			}
-			p.Transaction.Read.Table = rt.storage
+			p.Transaction.Read.Table, p.Transaction.Read.Asked = rt.storage, p.request.Now
 			if err := p.Replica.Store.Read(p.Transaction.Read, Resolve(p.request, p.Table, p.NewSink())); err != nil {
 				return err
 			}
@@ -149,7 +149,7 @@ func (p *proposer) runAlone() (done bool, err error) {
 			p.ballot = max(p.Clock.Near(p.Timestamp), acceptor.Promised+1)
 			update, err := p.Decide(p.ballot)
 			if update != nil {
-				data.Partition = *update
+				data.Partition, data.Created = *update, p.Clock.Seconds()
 				change.Promise(p.ballot)
 			}
 			return err

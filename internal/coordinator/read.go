@@ -67,6 +67,7 @@ func (r *reading) release() {
 func (c *Coordinator) readAt(request *Request, level cql.Consistency, table *schema.Table, read *mutation.Read, wanted int, sink Sink) (err error) {
 	r := c.newReading(request, level, table, wanted, sink)
 	r.rest = *read
+	r.rest.Asked = request.Now
 	if read.Keys == nil && read.Resume != nil {
 		r.rest.Tokens.First = max(read.Tokens.First, read.Resume.Key.Token)
 	}
@@ -157,6 +158,7 @@ func (r *reading) advance(part *mutation.Read) {
 
 func (r *reading) requestFor(part *mutation.Read) *replica.ReadRequest {
 	now := r.request.Now
+	part.Asked = now
 	return &replica.ReadRequest{
 		PageRequest: mutation.PageRequest{
 			Read: *part, Items: r.items,

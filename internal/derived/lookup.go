@@ -211,7 +211,10 @@ func (s *Service) search(_ context.Context, state *metadata.State, body []byte) 
 	if on == nil {
 		return nil, errIndexChanged
 	}
-	found, err := search.Run(base, on, s.Replica.Store.Read)
+	found, err := search.Run(base, on, func(read *mutation.Read, visitor mutation.Visitor) error {
+		read.Asked = mutation.Seconds(s.Now().Unix())
+		return s.Replica.Store.Read(read, visitor)
+	})
 	return found.Encode(), err
 }
 

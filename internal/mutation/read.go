@@ -23,6 +23,8 @@ type Read struct {
 	Reversed bool
 	// Resume, unless it is nil, is where an earlier read stopped. Keys must then begin with its key.
 	Resume *Position
+	// Asked is when a client asked for it. It is 0 for the node's own reads, which statistics leave out.
+	Asked Seconds
 }
 
 // ReadRows returns a read of one partition's static cells and of the given rows, which are sorted.
@@ -190,6 +192,7 @@ func rest[T any](items []T, reversed bool) []T {
 // Encode writes a read.
 func (r *Read) Encode(e *wire.Encoder) {
 	e.Uint(uint64(r.Table))
+	e.Int(int64(r.Asked))
 	e.Bool(r.Reversed)
 	r.Resume.Encode(e)
 	if e.Bool(r.Keys == nil); r.Keys == nil {
@@ -228,7 +231,7 @@ func DecodeSlices(d *wire.Decoder) []Slice {
 
 // DecodeRead reads what Read.Encode wrote.
 func DecodeRead(d *wire.Decoder) Read {
-	r := Read{Table: StorageID(d.Uint()), Reversed: d.Bool(), Resume: DecodePosition(d)}
+	r := Read{Table: StorageID(d.Uint()), Asked: Seconds(d.Int()), Reversed: d.Bool(), Resume: DecodePosition(d)}
 	if d.Bool() {
 		r.Tokens = TokenRange{First: d.Int(), Last: d.Int()}
 	} else {

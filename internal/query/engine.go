@@ -20,6 +20,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/query/plan"
 	"github.com/sibyldb/sibyl/internal/query/system"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/stats"
 	"github.com/sibyldb/sibyl/internal/trace"
 )
 
@@ -32,6 +33,8 @@ type Engine struct {
 	// Gate checks and hashes passwords.
 	Gate   *auth.Gate
 	Traces *trace.Store
+	// Stats is told of each request, unless it is nil.
+	Stats *stats.Recorder
 	// SchemaTimeout bounds the wait for the cluster to agree on a schema change.
 	SchemaTimeout time.Duration
 	// Now is the time for expiry and for CQL's time functions.
@@ -105,12 +108,13 @@ func (e *Engine) IsStale(s *Statement) bool {
 func (e *Engine) OnSchemaChange(listener func(schema.Change)) { e.Cluster.Log.OnSchemaChange(listener) }
 
 // Execute runs a statement and sets result. A write is durable when it returns.
-func (e *Engine) Execute(ctx context.Context, s *Statement, options *Options, result *Result) error {
+func (e *Engine) Execute(ctx context.Context, s *Statement, options *Options, result *Result) (err error) {
 	x := e.begin(ctx, options, result)
 	defer x.end()
 	if err := x.admit(); err != nil {
 		return err
 	}
+	defer e.measure(s.plan, options.Consistency).end(&err)
 	if err := x.bindValues(&x.env, s, options.Values); err != nil {
 		return err
 	}
@@ -140,7 +144,7 @@ func (e *Engine) Execute(ctx context.Context, s *Statement, options *Options, re
 }
 
 // Batch runs statements that a client grouped, as BEGIN BATCH would.
-func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []BatchEntry, options *Options, result *Result) error {
+func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []BatchEntry, options *Options, result *Result) (err error) {
 	x := e.begin(ctx, options, result)
 	defer x.end()
 	if err := x.admit(); err != nil {
@@ -160,6 +164,7 @@ func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []Bat
 	if err := x.authorizeWrites(writes...); err != nil {
 		return err
 	}
+	defer e.measureBatch(batch).end(&err)
 	envs := slices.Repeat([]expr.Env{x.env}, len(entries))
 	for i, entry := range entries {
 		if err := x.bindValues(&envs[i], entry.Statement, entry.Values); err != nil {

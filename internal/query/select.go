@@ -35,6 +35,8 @@ func (x *execution) runSelect(s *plan.Select) error {
 	case len(x.read.Slices) == 0:
 	case table.Keyspace == trace.Keyspace:
 		err = x.readTraces(table, p)
+	case table.Storage == 0 && system.IsMeasured(table):
+		err = system.Measure(x.request.Context, x.engine.Node, x.request.State, table, &x.read, coordinator.Resolve(&x.request, table, p))
 	case table.Storage == 0:
 		partitions := system.Read(x.engine.Node, x.request.State, table, x.read.Keys, x.options.Local)
 		err = x.read.Replay(partitions, coordinator.Resolve(&x.request, table, p))

@@ -50,6 +50,7 @@ type commitGroup struct {
 // Apply stores normalized mutations, all or none, each for a different
 // partition. It returns when they are on disk.
 func (s *Store) Apply(mutations []*mutation.Mutation) error {
+	defer s.observeWrite(mutations, nil, s.timeWrite(mutations))
 	// A range tombstone is cut to fit among those already stored, so it is not blind.
 	if slices.ContainsFunc(mutations, func(m *mutation.Mutation) bool { return len(m.Ranges) > 0 }) {
 		return s.commit(mutations, true, nil)
@@ -123,7 +124,7 @@ func (q *commitQueue) gather(group *commitGroup) {
 // completes the mutations, or leaves them empty. When Update returns, what fill
 // read is on disk too.
 func (s *Store) Update(mutations []*mutation.Mutation, fill func() error) error {
-	return s.commit(mutations, true, func(*Derived) error { return fill() })
+	return s.Derive(mutations, func(*Derived) error { return fill() })
 }
 
 // Derived is what is stored in the same commit as the mutations that it follows from.
@@ -138,7 +139,7 @@ func (d *Derived) Put(group string, record Record) { d.writer.putRecords(group, 
 
 // Derive is Update for a fill that may add to the commit.
 func (s *Store) Derive(mutations []*mutation.Mutation, fill func(*Derived) error) error {
-	return s.commit(mutations, true, fill)
+	return s.commitObserved(mutations, fill)
 }
 
 // Sync returns once every write that can be read is on disk.

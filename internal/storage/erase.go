@@ -18,6 +18,7 @@ func (s *Store) Erase(tables []mutation.StorageID, ranges []mutation.TokenRange)
 	w := s.newWriter()
 	defer w.release()
 	for _, table := range tables {
+		defer s.observeTrim(table)
 		for _, tokens := range ranges {
 			// Every range deletion slows reads a little until it is compacted, so an empty range gets none.
 			lower, upper := scanBounds(&mutation.Read{Table: table, Tokens: tokens})

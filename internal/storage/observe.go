@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"sync"
+
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/pace"
 )
@@ -58,19 +60,18 @@ type meter struct {
 	watch pace.Stopwatch
 }
 
-// beginMeter puts the meter before the reader's visitor, if the read is to be observed.
-func (r *reader) beginMeter(observer Observer) {
-	if observer != nil && r.read.Asked != 0 {
-		r.meter = meter{Visitor: r.visitor, tally: mutation.Tally{Now: r.read.Asked}, watch: observer.TimeRead(r.read)}
-		r.visitor = &r.meter
-	}
+var meters = sync.Pool{New: func() any { return new(meter) }}
+
+func (s *Store) beginMeter(read *mutation.Read, visitor mutation.Visitor) *meter {
+	m := meters.Get().(*meter)
+	m.Visitor, m.tally.Now, m.watch = visitor, read.Asked, s.observer.TimeRead(read)
+	return m
 }
 
-func (r *reader) endMeter(observer Observer) {
-	if r.meter.Visitor != nil {
-		observer.Served(r.read, &r.meter.tally, r.meter.watch)
-		r.meter = meter{}
-	}
+func (s *Store) endMeter(read *mutation.Read, m *meter) {
+	s.observer.Served(read, &m.tally, m.watch)
+	*m = meter{}
+	meters.Put(m)
 }
 
 func (m *meter) Begin(key mutation.Key, deletion mutation.Version, static *mutation.Row) error {

@@ -31,6 +31,11 @@ var readers = sync.Pool{New: func() any { return new(reader) }}
 
 // Read gives visitor what is stored, as of one moment.
 func (s *Store) Read(read *mutation.Read, visitor mutation.Visitor) error {
+	if s.observer != nil && read.Asked != 0 {
+		m := s.beginMeter(read, visitor)
+		defer s.endMeter(read, m)
+		visitor = m
+	}
 	if table := s.cache.table(read.Table); table != nil && len(read.Keys) == 1 {
 		return s.readThroughCache(table, read, visitor)
 	}

@@ -54,6 +54,8 @@ type Store struct {
 	// catalog is the last that Follow was given, and full the refusal of writes while the disk is nearly full.
 	catalog atomic.Pointer[schema.Catalog]
 	full    atomic.Pointer[error]
+	// observer may be nil.
+	observer Observer
 
 	hotRows    chan []byte
 	closing    chan struct{}

@@ -65,6 +65,7 @@ func (s *sweep) rewritePartition(key mutation.Key) error {
 	s.watch = &watch{table: s.table.Storage, key: key, oldest: math.MaxInt64}
 	s.store.garbage.setWatch(s.watch)
 	defer s.store.garbage.setWatch(nil)
+	defer s.store.observeTrim(s.table.Storage)
 	for resume := (*mutation.Position)(nil); ; resume = s.next {
 		err := s.store.rewrite(key.Token, func(w *writer) error {
 			if s.store.pins.holds(s.table.Storage, key.Token) {

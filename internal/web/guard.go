@@ -60,7 +60,7 @@ func (s *Server) private(next http.Handler) http.Handler {
 			http.Error(w, "The node is starting.", http.StatusServiceUnavailable)
 			return
 		}
-		if user, password, given := r.BasicAuth(); s.Login != nil && (!given || s.Login(user, password, r.RemoteAddr) != nil) {
+		if user, password, _ := r.BasicAuth(); s.Login != nil && s.Login(user, password, r.RemoteAddr) != nil {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Sibyl", charset="UTF-8"`)
 			http.Error(w, "Log in with a role and its password.", http.StatusUnauthorized)
 			return

@@ -79,6 +79,23 @@ func TestProbesHoldWhileANodeWaitsToJoin(t *testing.T) {
 	}
 }
 
+func TestOnlyOperatorsSeeANodeWithLogins(t *testing.T) {
+	node, err := sibyl.Start(t.Context(), sibyl.Config{InMemory: true, HTTP: true, Auth: true, InitialPassword: "first-secret", InitCQL: `
+		CREATE ROLE app WITH LOGIN = true AND PASSWORD = 'app-secret';
+		CREATE ROLE watcher WITH LOGIN = true AND PASSWORD = 'watch-secret';
+		GRANT SELECT ON MBEAN 'tablestats' TO watcher`})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer node.Close()
+	address := node.HTTPAddr().String()
+	get(t, "http://"+address+"/readyz", 200)
+	get(t, "http://"+address+"/metrics", 401)
+	for login, status := range map[string]int{"": 401, "cassandra:first-secret@": 200, "watcher:watch-secret@": 200, "watcher:guess@": 401, "app:app-secret@": 401} {
+		get(t, "http://"+login+address+"/", status)
+	}
+}
+
 func TestPageAndMetricsOfACluster(t *testing.T) {
 	urls := make(chan string, 3)
 	cluster := sibyltest.StartCluster(t, 3, withHTTP(urls), func(config *sibyl.Config) { config.ClusterName = "<b>Hotels</b>" }, sibyltest.WithCQL(`

@@ -37,7 +37,8 @@ type Config struct {
 	Hosts []string
 	// TLS, unless it is nil, makes the port HTTPS.
 	TLS *tls.Config
-	// Login checks a user and password that came from the address remote, as host:port. It is nil if there are no logins.
+	// Login checks a user and password that came from the address remote, as host:port. Both are empty if none was given,
+	// since a cluster can turn logins on at any time. It is nil if there are never any.
 	// Whoever it lets in sees the whole schema, and the keys of oversized partitions.
 	Login func(user, password, remote string) error
 	// Builds lists the indexes and views, and ViewLag returns the age of the oldest update that a view still lacks.
