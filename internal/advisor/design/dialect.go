@@ -138,7 +138,7 @@ func (b *builder) takes(e syntax.Extension) bool {
 	case e.Dialect == syntax.DSE:
 		return b.target == evidence.DSE || b.target == evidence.Scylla && isEverywhere(e)
 	}
-	return b.target == evidence.Scylla
+	return b.target == evidence.Scylla || b.target == evidence.Sibyl && e.What == syntax.LocalIndex
 }
 
 var (

@@ -19,7 +19,7 @@ func (b *builder) bindIndexed(tree syntax.Statement, table object) (*plan.Plan, 
 	}
 	keyspace := b.Catalog.Keyspace(table.keyspace)
 	indexes, search := keyspace.IndexesOn(table.name), b.searchOn(table)
-	// The binder knows no index, so what only an index can do is taken out first.
+	// The binder knows only the indexes that Sibyl serves, and none in a model, so what only an index can do is taken out first.
 	relaxed := *written
 	relaxed.AllowFiltering, relaxed.OrderBy = true, nil
 	var likes []syntax.Relation
@@ -130,6 +130,8 @@ func (c *indexChoice) takes(index *schema.Index, part schema.IndexPart, r *plan.
 		return part == schema.Values
 	case r.Op == syntax.ContainsKey:
 		return part == schema.Keys
+	case r.Op == syntax.In:
+		return c.engine == evidence.Sibyl && index.Kind != schema.SAI && index.Kind != schema.SASI
 	case r.Op.IsRange():
 		isLiteral := t == cql.Text || t == cql.ASCII || t == cql.Boolean || t == cql.UUID || !t.IsNative()
 		return index.Kind == schema.SASI || index.Kind == schema.SAI && !isLiteral

@@ -131,7 +131,7 @@ func (p *pass) isBefore(release ...int) bool {
 
 // hasSAI reports whether the engine has storage-attached indexes, taking an unknown release for a recent one.
 func (p *pass) hasSAI() bool {
-	return p.engine == evidence.Cassandra && !p.isBefore(5) || p.engine == evidence.DSE && !p.isBefore(6, 8)
+	return p.engine == evidence.Sibyl || p.engine == evidence.Cassandra && !p.isBefore(5) || p.engine == evidence.DSE && !p.isBefore(6, 8)
 }
 
 func (p *pass) keyspaceOf(table *schema.Table) *schema.Keyspace {

@@ -102,10 +102,9 @@ func (p *pass) serve(q *query, statement *syntax.Select) (remedy, fix string) {
 	}
 	ways := []way{table, view, index}
 	switch {
-	case p.engine == evidence.Sibyl:
-	case index.statements != "" && (!isKeyed || s.gives(s.table.PartitionKey) || p.hasSAI() && shape.isCoarse()):
+	case index.statements != "" && (!isKeyed || s.gives(s.table.PartitionKey) || p.hasSAI() && shape.isCoarse() || p.suitsGlobalIndex(s) && !shape.isCoarse()):
 		ways = []way{index, table, view}
-	case p.engine == evidence.Scylla && view.statements != "":
+	case (p.engine == evidence.Scylla || p.engine == evidence.Sibyl) && view.statements != "":
 		ways = []way{view, table, index}
 	}
 	best := ways[0]
@@ -120,8 +119,6 @@ func (p *pass) serve(q *query, statement *syntax.Select) (remedy, fix string) {
 		verdict := " would serve it too:"
 		if other.statements == "" {
 			verdict = " cannot serve it."
-		} else if p.engine == evidence.Sibyl {
-			verdict = " would serve it on Cassandra, but Sibyl does not support one:"
 		}
 		parts = append(parts, comment(other.name+verdict), commentedOut(other.statements))
 	}
@@ -177,12 +174,25 @@ func (p *pass) viewWay(q *query, s shape) way {
 	return w
 }
 
+// suitsGlobalIndex reports whether one of Sibyl's global indexes would find a query's rows by one value.
+func (p *pass) suitsGlobalIndex(s part) bool {
+	relations := unkeyed(s)
+	if p.engine != evidence.Sibyl || s.gives(s.table.PartitionKey) || len(s.where) != 1 || len(relations) != 1 || relations[0].Op.IsRange() {
+		return false
+	}
+	column := s.table.Column(relations[0].Columns[0].Text)
+	return column != nil && !hasFewValues(column)
+}
+
 func (p *pass) indexWay(s part, statement *syntax.Select) way {
 	w := way{name: "An index", reason: "It stores only keys and the application does not change, but without the partition key a query asks every node."}
 	if s.gives(s.table.PartitionKey) {
 		w.reason = "The query gives the partition key, so it asks one set of replicas, and the application does not change."
 	}
-	sai, relations := p.hasSAI() || p.engine == evidence.Sibyl, unkeyed(s)
+	if p.suitsGlobalIndex(s) {
+		w.reason = "It stores only keys, the application does not change, and a query asks only the replicas of the value and of its rows."
+	}
+	sai, relations := p.hasSAI() && !p.suitsGlobalIndex(s), unkeyed(s)
 	if len(statement.OrderBy) > 0 || s.table.IsCounter || p.isView(s.table) || !sai && len(relations) > 1 ||
 		slices.ContainsFunc(s.where, func(r syntax.Relation) bool { return r.Op == syntax.In }) {
 		return w
@@ -202,7 +212,7 @@ func (p *pass) indexWay(s part, statement *syntax.Select) way {
 	for _, target := range targets {
 		w.statements += createIndex(p.freshName(p.keyspaceOf(s.table), s.table.Name, target.Column+"_idx"), s.table, target, sai)
 	}
-	if sai {
+	if sai && p.engine != evidence.Sibyl {
 		w.steps = comment("SAI needs Cassandra 5.0 or DSE 6.8.")
 	}
 	return w

@@ -6,6 +6,9 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql"
 )
 
+// LocalIndex is the one Extension of ScyllaDB's that the server takes too.
+const LocalIndex = "a local index"
+
 func (p *parser) createIndex(start int, custom bool) Statement {
 	stmt := &CreateIndex{Custom: custom, IfNotExists: p.ifNotExists()}
 	if !p.tok.is("ON") {
@@ -16,7 +19,7 @@ func (p *parser) createIndex(start int, custom bool) Statement {
 	p.expect("(")
 	if keyStart := p.tok.Start; p.tok.is("(") {
 		stmt.Partition = parenthesized(p, p.columnName)
-		p.extend(Scylla, keyStart, "a local index")
+		p.extend(Scylla, keyStart, LocalIndex)
 		p.expect(",")
 	}
 	if !p.tok.is(")") {

@@ -11,8 +11,6 @@ const (
 
 // The other features that more than one statement belongs to.
 const (
-	indexFeature    = "secondary indexes"
-	viewFeature     = "materialized views"
 	identityFeature = "identities"
 )
 

@@ -7,7 +7,6 @@
 package syntax
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -32,9 +31,6 @@ func Parse(text string) (Statement, error) {
 	p := newParser(text)
 	stmt := p.whole()
 	switch {
-	case p.err != nil && p.feature != "":
-		// To mend the syntax would not help.
-		return p.unsupportedStatement(p.feature), nil
 	case p.err != nil:
 		return nil, p.err
 	case p.unsupported != nil:
@@ -81,8 +77,6 @@ type parser struct {
 	// depth counts the open nested rules. height is that of the current expression's tree so far.
 	depth, height int
 
-	// feature is set once the statement is known to be a Refused.
-	feature string
 	// lenient reads other dialects too, and lists their constructs in extensions.
 	lenient    bool
 	extensions []Extension
@@ -204,14 +198,10 @@ func (p *parser) faultAt(offset int) Span {
 // refuse stops the parser, and makes the whole statement an Unsupported.
 func (p *parser) refuse(feature string) Statement {
 	if !p.stopped() {
-		p.unsupported = p.unsupportedStatement(cmp.Or(p.feature, feature))
+		p.unsupported = &Unsupported{Span: Span{scan(p.source, 0).Start, len(p.source)}, Name: feature}
 	}
 	p.tok = scan(p.source, len(p.source))
 	return p.unsupported
-}
-
-func (p *parser) unsupportedStatement(feature string) *Unsupported {
-	return &Unsupported{Span: Span{scan(p.source, 0).Start, len(p.source)}, Name: feature}
 }
 
 func (p *parser) stopped() bool { return p.err != nil || p.unsupported != nil }
