@@ -142,6 +142,14 @@ func (r row) number(column int) int64 {
 	return cql.DecodeInt(r[column])
 }
 
+func (r row) String() string {
+	numbers := make([]int64, len(r))
+	for i := range r {
+		numbers[i] = r.number(i)
+	}
+	return fmt.Sprint(numbers)
+}
+
 // query runs a statement, and fetches all its pages. A pageSize of 0 asks for one.
 func (s *session) query(text string, level cql.Consistency, pageSize int) (rows []row, err error) {
 	const hasPageSize, hasPagingState, hasSerial = 0x04, 0x08, 0x10

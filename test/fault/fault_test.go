@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,6 +27,8 @@ const (
 	leastFaults     = 5
 	leastOperations = 500
 	users           = 6
+	// peopleUsers come on top of those, and use only the table that has indexes and views.
+	peopleUsers = 3
 	// Users, and faults, begin within a few milliseconds of each beat, so that they meet.
 	beat  = 2 * time.Second
 	beats = 75
@@ -42,6 +45,8 @@ type run struct {
 	hasRacks    bool
 	// isFragile is set if data may have just one copy, so that no disk may be lost.
 	isFragile bool
+	// hasLateDerived is set once the making of lateDerived has begun.
+	hasLateDerived atomic.Bool
 
 	// harms counts the faults that have yet to end, and kinds names all that began.
 	harms sync.WaitGroup
@@ -95,9 +100,12 @@ func runSeed(t *testing.T, seed uint64, total tally) {
 		})
 	}
 	var working sync.WaitGroup
-	for range users {
-		u := r.newUser(fork(random))
-		working.Go(func() { r.work(u) })
+	for i := range users + peopleUsers {
+		u, mix := r.newUser(fork(random)), []int{0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 3}
+		if i >= users {
+			mix = []int{4}
+		}
+		working.Go(func() { r.work(u, mix) })
 	}
 	working.Wait()
 	r.harms.Wait()
@@ -124,7 +132,7 @@ func fork(random *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(random.Uin
 
 func newRun(t *testing.T, seed uint64, random *rand.Rand) *run {
 	r := &run{datacenters: []string{"east"}, hasRacks: random.IntN(3) == 0, departure: make(chan struct{}, 1)}
-	r.workloads = []workload{new(cells), new(registers), new(counters), new(batches)}
+	r.workloads = []workload{new(cells), new(registers), new(counters), new(batches), new(people)}
 	// Hints and repair would hide what the other, or a move, does wrong, so some seeds go almost without.
 	r.world = newWorld(t, seed, sibyl.Timeouts{
 		MaxHintWindow:  pick(random, time.Millisecond, 5*time.Second, time.Hour),
@@ -146,6 +154,8 @@ func newRun(t *testing.T, seed uint64, random *rand.Rand) *run {
 	replication := r.replication(random, factor)
 	r.note("%d nodes, replication %s, hints for %s, repair every %s", nodes, replication, r.timeouts.MaxHintWindow, r.timeouts.RepairInterval)
 	r.form(configs, replication, r.workloads...)
+	r.must(r.derive(earlyDerived...))
+	r.tables = append(r.tables, "by_k", "by_c", "by_w")
 	return r
 }
 
@@ -173,15 +183,15 @@ func (r *run) awaitBeat(random *rand.Rand) {
 	time.Sleep(beat - time.Since(r.began)%beat + time.Duration(random.Int64N(int64(4*calm.MaxDelay))))
 }
 
-// work runs a user's share of the operations, through any nodes that serve.
-func (r *run) work(u *user) {
+// work runs a user's share of the operations, through any nodes that serve. It draws each one's workload from mix.
+func (r *run) work(u *user, mix []int) {
 	end := time.Now().Add(beats * beat)
 	for done := 0; time.Now().Before(end) || done*users < leastOperations && time.Since(end) < healingTime; {
 		r.awaitBeat(u.Rand)
 		for range pick(u.Rand, 1, 1, 1, 2, 3) {
 			if serving := r.serving(); len(serving) > 0 {
 				u.via = pick(u.Rand, serving...)
-				r.workloads[pick(u.Rand, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 3)].step(u)
+				r.workloads[pick(u.Rand, mix...)].step(u)
 				done++
 			}
 		}
@@ -212,13 +222,14 @@ func (r *run) settle(u *user) {
 		u.via = pick(u.Rand, r.members()...)
 		for _, w := range r.workloads {
 			if err := w.audit(u); err != nil {
-				return fmt.Errorf("the healed cluster cannot be read: %w", err)
+				return fmt.Errorf("the healed cluster fails its audit: %w", err)
 			}
 		}
 		return nil
 	}
+	build := func() error { return r.derive(lateDerived...) }
 	// A quorum read mends what it finds, so the replicas are compared first, and again afterwards.
-	for _, step := range []func() error{r.checkRing, r.converge, audit, r.checkCopies} {
+	for _, step := range []func() error{r.checkRing, build, r.checkBuilt, r.checkUnrepairedViews, r.converge, audit, r.checkCopies} {
 		if err := await(healingTime/5, 5*time.Second, step); err != nil {
 			r.t.Error(err)
 			return

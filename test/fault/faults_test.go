@@ -19,7 +19,7 @@ type fault func(*run, *rand.Rand) error
 // A fault that is listed twice is drawn twice as often.
 var faults = []fault{
 	(*run).crash, (*run).crash, (*run).crash, (*run).partition, (*run).partition, (*run).partition,
-	(*run).disturb, (*run).disturb, (*run).skewClock,
+	(*run).disturb, (*run).disturb, (*run).skewClock, (*run).build,
 	(*run).join, (*run).abandonJoin, (*run).decommission, (*run).lose, (*run).changeReplication,
 }
 
@@ -103,7 +103,16 @@ func (r *run) skewClock(random *rand.Rand) error {
 
 // interrupt may harm a change of topology that is about to begin. It crashes a node
 // a few syncs into it, or disturbs the network, so that many requests meet each phase.
+// It may also start a build.
 func (r *run) interrupt(random *rand.Rand, suspects ...*machine) {
+	if random.IntN(2) == 0 {
+		random := fork(random)
+		r.harms.Go(func() {
+			if err := r.buildInMove(random); err != nil {
+				r.t.Error(err)
+			}
+		})
+	}
 	if random.IntN(3) == 0 {
 		random := fork(random)
 		r.harms.Go(func() { _ = r.disturb(random) }) // It cannot fail.

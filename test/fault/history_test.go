@@ -51,11 +51,7 @@ func (o *operation) isExcusable() bool {
 func (o *operation) String() string {
 	outcome := "ok"
 	for _, r := range o.rows {
-		numbers := make([]int64, len(r))
-		for i := range r {
-			numbers[i] = r.number(i)
-		}
-		outcome += fmt.Sprint(" ", numbers)
+		outcome += " " + r.String()
 	}
 	if o.err != nil {
 		outcome = o.err.Error()
@@ -82,6 +78,13 @@ func (j *journal[T]) add(entry T) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.entries = append(j.entries, entry)
+}
+
+// latest returns up to n of the last entries, while others are still being added.
+func (j *journal[T]) latest(n int) []T {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.entries[max(0, len(j.entries)-n):]
 }
 
 // history holds all the operations of a run.
