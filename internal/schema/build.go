@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -111,15 +112,16 @@ func (e *edit) emptyDerived(table *Table) {
 	}
 }
 
-// revise replaces a family's indexes and views by changed copies.
+// revise replaces a family's indexes and views by changed copies. It takes them by name, since a catalog that
+// was loaded has them in another order than one that saw them made, and both must give out the same storages.
 func (e *edit) revise(family *Family, changeIndex func(*Index), changeView func(*View)) {
 	next := *e.catalog.Keyspace(family.Keyspace.Name)
-	for _, index := range family.Indexes {
+	for _, index := range slices.SortedFunc(slices.Values(family.Indexes), func(a, b *Index) int { return cmp.Compare(a.Name, b.Name) }) {
 		index = new(*index)
 		changeIndex(index)
 		next.putIndex(index)
 	}
-	for _, view := range family.Views {
+	for _, view := range slices.SortedFunc(slices.Values(family.Views), func(a, b *View) int { return cmp.Compare(a.Name, b.Name) }) {
 		view = new(*view)
 		changeView(view)
 		next.putView(view)
