@@ -82,7 +82,8 @@ func (r *Request) locate(table *schema.Table) (route, error) {
 	if keyspace == nil {
 		return route{}, cql.Invalidf("keyspace %s does not exist", table.Keyspace)
 	}
-	if now := keyspace.Readable(table.Name); now != nil && now.SameDefinition(table) {
+	// A view that has been built again has left its old storage, whatever else has changed.
+	if now := keyspace.Readable(table.Name); now != nil && (now.SameDefinition(table) || now.IsView && now.ID == table.ID) {
 		table = now
 	}
 	return route{r.State.Layout(keyspace), table.Storage}, nil
