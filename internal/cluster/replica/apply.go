@@ -112,12 +112,24 @@ func (r *Replica) Update(ctx context.Context, state *metadata.State, mutations [
 func (r *Replica) commitAbove(ctx context.Context, state *metadata.State, stamp Stamp, mutations []*mutation.Mutation,
 	plain func() error, fill func(*storage.Derived) error,
 ) error {
-	hasViews := slices.ContainsFunc(mutations, func(m *mutation.Mutation) bool {
-		family := state.Catalog.FamilyOf(m.Table)
-		return family != nil && len(family.Views) > 0
-	})
+	var hasViews bool
+	var newestBuild mutation.StorageID
+	for _, m := range mutations {
+		if family := state.Catalog.FamilyOf(m.Table); family != nil {
+			for _, view := range family.Views {
+				hasViews, newestBuild = true, max(newestBuild, view.Pending)
+			}
+		}
+	}
 	if !hasViews {
 		return r.floor.admit(stamp, plain)
+	}
+	// A write from before a build tells its storage nothing. If it landed after this one, it would retract none of this one's rows.
+	if uint64(newestBuild) > r.drainedBuild.Load() {
+		if err := r.Drain(ctx, state.Fence); err != nil {
+			return err
+		}
+		r.drainedBuild.Store(uint64(newestBuild))
 	}
 	if err := r.Views.AwaitRoom(ctx); err != nil {
 		return err

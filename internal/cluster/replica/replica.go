@@ -40,6 +40,8 @@ type Replica struct {
 	floor floor
 	// othersFloor is the highest floor that another replica has refused a write with.
 	othersFloor, entriesWritten atomic.Int64
+	// drainedBuild is a build of a view. No request from before it, or before any earlier one, still runs.
+	drainedBuild atomic.Uint64
 
 	mu sync.Mutex
 	// running counts the requests between Enter and Exit, by their fence.
