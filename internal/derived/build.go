@@ -110,7 +110,7 @@ func (p *pass) page(ctx context.Context, request *mutation.PageRequest, speaks b
 	writes := entriesOf(p.global)
 	for _, projection := range p.views {
 		for _, partition := range partitions {
-			for _, m := range projection.Mutations(view.NewChange(nil, partition, now)) {
+			for _, m := range projection.Mutations(view.NewChange(nil, partition, p.deletedAt(p.state))) {
 				if !p.building || m.Table == projection.View.Pending {
 					writes = append(writes, m)
 				}

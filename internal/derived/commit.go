@@ -97,7 +97,7 @@ func (c *commit) follow(family *schema.Family, m *mutation.Mutation) error {
 	if err != nil {
 		return err
 	}
-	return c.add(family, view.NewChange(stored, &m.Partition, c.seconds()))
+	return c.add(family, view.NewChange(stored, &m.Partition, c.deletedAt(c.state)))
 }
 
 // cover returns sorted slices that do not overlap, for the rows in some and in some ranges.
@@ -139,6 +139,11 @@ func (c *commit) add(family *schema.Family, change *view.Change) error {
 // created returns the time of a derived write that is made now. However slow this node's clock, no repair round that has begun will refuse it.
 func (s *Service) created(state *metadata.State) mutation.Seconds {
 	return max(s.Coordinator.Clock.Seconds(), state.Purge.Target)
+}
+
+// deletedAt is created for the tombstones of views, which no such round will purge before every replica has them.
+func (s *Service) deletedAt(state *metadata.State) mutation.Seconds {
+	return max(s.seconds(), state.Purge.Target)
 }
 
 // readStored returns a copy of up to limit rows, those that deletions hide included, and the key of the next if there are more.

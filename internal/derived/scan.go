@@ -145,7 +145,7 @@ func (s *Service) scanStep(ctx context.Context, sc *scan) error {
 			return err
 		}
 		stored.Rows = slices.DeleteFunc(stored.Rows, func(row mutation.Row) bool { return !stored.DeletionOver(row.Key).Exists() })
-		return c.add(family, view.NewChange(nil, stored, s.seconds()))
+		return c.add(family, view.NewChange(nil, stored, s.deletedAt(state)))
 	})
 	if err == nil {
 		sc.Rest = rest.Rest
