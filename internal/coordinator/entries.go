@@ -47,9 +47,22 @@ func (c *Coordinator) addressDerived(request *Request, m *mutation.Mutation, lev
 	return c.addressIn(request, route{request.State.Layout(request.State.Catalog.Family(m.Table).Keyspace), m.Table}, m.Key.Token, level)
 }
 
-// Spread writes to indexes and views at Majority, with one message for each node. Unless everywhere
-// is set, only the replicas that count are written to. It returns the writes that failed, and why one did.
-func (c *Coordinator) Spread(ctx context.Context, mutations []*mutation.Mutation, everywhere bool) (failed []*mutation.Mutation, err error) {
+// Reach says which replicas Spread writes to.
+type Reach int
+
+const (
+	// Everywhere is all of them, and Nearby those that count for Majority. Neither gets a write for which too few are up.
+	Everywhere Reach = iota
+	Nearby
+	// AnyNearby is Nearby however few are up. The write still fails then, but reads at lower levels see it.
+	AnyNearby
+)
+
+// spreadBytes ends a message after the write that reaches it.
+const spreadBytes = 1 << 20
+
+// Spread writes to indexes and views at Majority, in few messages for each node. It returns the writes that failed, and why one did.
+func (c *Coordinator) Spread(ctx context.Context, mutations []*mutation.Mutation, reach Reach) (failed []*mutation.Mutation, err error) {
 	request := &Request{Context: ctx, State: c.Cluster.Log.State()}
 	failed = mutations
 	err = c.reroute(request, func() (failure error) {
@@ -59,11 +72,14 @@ func (c *Coordinator) Spread(ctx context.Context, mutations []*mutation.Mutation
 			// Otherwise it has been dropped or truncated.
 			if request.State.Catalog.Family(m.Table) != nil {
 				d, err := c.addressDerived(request, m, Majority)
-				if err != nil {
+				if err != nil && reach != AnyNearby {
 					left, failure = append(left, m), err
 					continue
+				} else if err != nil {
+					// The caller will try again, so the others need no hints.
+					d.replicas = d.alive
 				}
-				if d.hint, d.created = m.Append(nil), m.Created; !everywhere {
+				if d.hint, d.created = m.Append(nil), m.Created; reach != Everywhere {
 					d.keepCounted()
 				}
 				deliveries, sent = append(deliveries, d), append(sent, m)
@@ -95,29 +111,40 @@ func (c *Coordinator) sendTogether(deliveries []*delivery) {
 			}
 		}
 	}
-	for node, group := range byNode {
-		encoded := make([][]byte, len(group))
-		for i, d := range group {
-			encoded[i] = d.hint
-		}
-		message := group[0].message
-		message.Body = replica.WriteBody(replica.Unstamped, encoded...)
-		c.Cluster.Transport.Send(node, message, func(reply transport.Reply) {
-			for _, d := range group {
-				if reply.Err != nil {
-					c.Hints.Add(node, d.created, d.hint)
-				}
-				d.replies <- reply
+	for node, rest := range byNode {
+		for len(rest) > 0 {
+			count := 0
+			for size := 0; count < len(rest) && size < spreadBytes; count++ {
+				size += len(rest[count].hint)
 			}
-		})
+			c.sendGroup(node, rest[:count])
+			rest = rest[count:]
+		}
 	}
+}
+
+func (c *Coordinator) sendGroup(node uuid.UUID, group []*delivery) {
+	encoded := make([][]byte, len(group))
+	for i, d := range group {
+		encoded[i] = d.hint
+	}
+	message := group[0].message
+	message.Body = replica.WriteBody(replica.Unstamped, encoded...)
+	c.Cluster.Transport.Send(node, message, func(reply transport.Reply) {
+		for _, d := range group {
+			if reply.Err != nil {
+				c.Hints.Add(node, d.created, d.hint)
+			}
+			d.replies <- reply
+		}
+	})
 }
 
 // SpreadAll is Spread to all datacenters, for any number of writes, of which none may fail.
 func (c *Coordinator) SpreadAll(ctx context.Context, mutations []*mutation.Mutation) error {
 	const window = 1024
 	for group := range slices.Chunk(mutations, window) {
-		if _, err := c.Spread(ctx, group, true); err != nil {
+		if _, err := c.Spread(ctx, group, Everywhere); err != nil {
 			return cmp.Or(ctx.Err(), c.explain(err, Majority, cql.SimpleWrite))
 		}
 	}

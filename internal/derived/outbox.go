@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sibyldb/sibyl/internal/coordinator"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/pace"
@@ -167,7 +168,7 @@ func (o *outbox) dispatch(ctx context.Context) {
 			}
 			deliveries.Go(func() {
 				defer func() { <-slots }()
-				for _, p := range o.deliver(ctx, parcels) {
+				for _, p := range o.deliver(ctx, parcels, coordinator.AnyNearby) {
 					o.strand(p.Record)
 				}
 			})
@@ -176,7 +177,7 @@ func (o *outbox) dispatch(ctx context.Context) {
 }
 
 // deliver sends parcels, deletes those that arrive, and returns the others.
-func (o *outbox) deliver(ctx context.Context, parcels []*parcel) (left []*parcel) {
+func (o *outbox) deliver(ctx context.Context, parcels []*parcel, reach coordinator.Reach) (left []*parcel) {
 	var all []*mutation.Mutation
 	for _, p := range parcels {
 		if err := p.open(); err != nil {
@@ -185,7 +186,7 @@ func (o *outbox) deliver(ctx context.Context, parcels []*parcel) (left []*parcel
 		all = append(all, p.mutations...)
 	}
 	// Whatever the cause of a failure, the remedy is to try again.
-	failures, _ := o.service.Coordinator.Spread(ctx, all, false)
+	failures, _ := o.service.Coordinator.Spread(ctx, all, reach)
 	failed := make(map[*mutation.Mutation]bool, len(failures))
 	for _, m := range failures {
 		failed[m] = true
@@ -242,7 +243,7 @@ func (o *outbox) resend(ctx context.Context, last string) error {
 		if err := errors.Join(err, store.Sync()); err != nil || len(parcels) == 0 {
 			return err
 		}
-		left := o.deliver(ctx, parcels)
+		left := o.deliver(ctx, parcels, coordinator.Nearby)
 		for _, p := range left {
 			o.strand(p.Record)
 		}
