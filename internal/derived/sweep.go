@@ -36,23 +36,27 @@ type sweep struct {
 	index *schema.Index
 	floor replica.Stamp
 	pause func() error
-	// kept counts the entries that stay.
+	// kept counts the entries below the floor that stay.
 	kept int64
 }
 
 // sweepForever sweeps the terms that reads nominate. It sweeps everything once half as many entries have been written as there were.
 func (s *Service) sweepForever(ctx context.Context) {
 	var written, kept int64
+	// The floor lies above the stamp of settleTime ago. So it rises even where a clock that once ran far ahead has left stamps standing still.
+	stamps := slices.Repeat([]replica.Stamp{s.Replica.Stamp() - replica.Stamp(settleTime.Microseconds())}, int(settleTime/sweepTick))
 	// A whole sweep begins once the entries that called for it are old enough to be removed.
 	wholeAt := time.Now().Add(s.SweepInterval)
 	for pace.Sleep(ctx, sweepTick) == nil {
 		state, pacer := s.Cluster.Log.State(), pace.New()
 		pause := func() error { return pacer.Rest(ctx) }
+		floor := stamps[0] + 1
+		stamps = append(stamps[1:], s.Replica.Stamp())
 		var errs []error
 		s.forward(state)
 		for n := range s.due.take() {
 			if base, on := indexAt(state, n.storage); on != nil {
-				errs = append(errs, s.newSweep(base, on, settleTime, pause).term(ctx, []byte(n.term)))
+				errs = append(errs, s.newSweep(base, on, floor, pause).term(ctx, []byte(n.term)))
 			}
 		}
 		if now := s.Replica.EntriesWritten(); now-written > kept/2 && time.Until(wholeAt) > settleTime {
@@ -61,7 +65,7 @@ func (s *Service) sweepForever(ctx context.Context) {
 		if time.Until(wholeAt) <= 0 {
 			kept = 0
 			for family := range state.Catalog.Families() {
-				count, err := s.sweepFamily(ctx, family, settleTime, pause)
+				count, err := s.sweepFamily(ctx, family, floor, pause)
 				kept, errs = kept+count, append(errs, err)
 			}
 			wholeAt = time.Now().Add(s.SweepInterval)
@@ -72,19 +76,19 @@ func (s *Service) sweepForever(ctx context.Context) {
 	}
 }
 
-func (s *Service) newSweep(base *schema.Table, on *schema.Index, age time.Duration, pause func() error) *sweep {
-	return &sweep{Service: s, base: base, index: on, floor: s.Replica.Stamp() - replica.Stamp(age.Microseconds()) + 1, pause: pause}
+func (s *Service) newSweep(base *schema.Table, on *schema.Index, floor replica.Stamp, pause func() error) *sweep {
+	return &sweep{Service: s, base: base, index: on, floor: floor, pause: pause}
 }
 
 // Sweep removes all the stale entries of a table's indexes at full speed.
 func (s *Service) Sweep(ctx context.Context, family *schema.Family) error {
-	_, err := s.sweepFamily(ctx, family, 0, ctx.Err)
+	_, err := s.sweepFamily(ctx, family, s.Replica.Stamp()+1, ctx.Err)
 	return err
 }
 
-func (s *Service) sweepFamily(ctx context.Context, family *schema.Family, age time.Duration, pause func() error) (kept int64, err error) {
+func (s *Service) sweepFamily(ctx context.Context, family *schema.Family, floor replica.Stamp, pause func() error) (kept int64, err error) {
 	for _, on := range family.Indexes {
-		w := s.newSweep(family.Base, on, age, pause)
+		w := s.newSweep(family.Base, on, floor, pause)
 		if err := w.run(ctx, mutation.Scan(on.Entries.Storage, mutation.AllTokens)); err != nil {
 			return kept, err
 		}
@@ -119,11 +123,12 @@ func (w *sweep) run(ctx context.Context, read mutation.Read) error {
 		var suspects []index.Entry
 		for _, p := range partitions {
 			for _, row := range p.Rows {
-				if w.kept++; row.Marker.Timestamp < w.floor {
+				if row.Marker.Timestamp < w.floor {
 					suspects = append(suspects, index.EntryAt(w.index, p.Key, row.Key))
 				}
 			}
 		}
+		w.kept += int64(len(suspects))
 		if err := errors.Join(w.remove(w.unconfirmed(ctx, suspects)), w.pause()); err != nil {
 			return err
 		}
