@@ -3,6 +3,7 @@ package derived
 import (
 	"bytes"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
@@ -12,8 +13,12 @@ import (
 	"github.com/sibyldb/sibyl/internal/view"
 )
 
-// stepRows bounds the rows under a deletion that one commit tells views of. Further ones are left to a scan.
-const stepRows = 512
+// stepBytes bounds the rows under a deletion that one commit tells views of. Further ones are left to a scan.
+// Each counts as rowOverhead more than its values, so they are at most 512.
+const (
+	stepBytes   = 1 << 20
+	rowOverhead = 2 << 10
+)
 
 // commit gathers what one commit means for views.
 type commit struct {
@@ -80,24 +85,47 @@ func (c *commit) follow(family *schema.Family, m *mutation.Mutation) error {
 	for i := range m.Rows {
 		named[i] = mutation.Point(m.Rows[i].Key)
 	}
-	touched, limit := named, len(named)+stepRows
+	touched, room := named, math.MaxInt
 	if m.Deletion.Exists() {
-		touched = []mutation.Slice{mutation.AllRows}
+		touched, room = []mutation.Slice{mutation.AllRows}, stepBytes
 	} else if len(m.Ranges) > 0 {
-		touched = cover(named, m.Ranges)
+		touched, room = cover(named, m.Ranges), stepBytes
 	}
 	if len(touched) == 0 {
 		return nil
 	}
-	stored, next, err := c.readStored(m.Table, m.Key, touched, limit)
+	stored, next, err := c.readStored(m.Table, m.Key, touched, room)
 	if err == nil && next != nil {
-		c.beginScan(m.Table, m.Key, mutation.Slice{Start: touched[0].Start, End: touched[len(touched)-1].End})
-		stored, _, err = c.readStored(m.Table, m.Key, named, limit)
+		stored, err = c.leaveToScan(m, named)
 	}
 	if err != nil {
 		return err
 	}
 	return c.add(family, view.NewChange(stored, &m.Partition, c.deletedAt(c.state)))
+}
+
+// leaveToScan returns what is stored of the rows that a write names, and begins a scan of those that it deletes.
+// Deletions that are here already need none. Repair and streaming bring them again with each page.
+func (c *commit) leaveToScan(m *mutation.Mutation, named []mutation.Slice) (*mutation.Partition, error) {
+	starts := make([]mutation.RangeTombstone, len(m.Ranges))
+	for i, r := range m.Ranges {
+		starts[i].Slice = mutation.Point(r.Start)
+	}
+	stored, _, err := c.readStored(m.Table, m.Key, cover(named, starts), math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	fresh := slices.DeleteFunc(slices.Clone(m.Ranges), func(r mutation.RangeTombstone) bool {
+		return stored.Deletion.Shadows(r.Deletion) || slices.ContainsFunc(stored.Ranges, func(old mutation.RangeTombstone) bool {
+			return old.Contains(r.Start) && bytes.Compare(r.End, old.End) <= 0 && old.Deletion.Shadows(r.Deletion)
+		})
+	})
+	if m.Deletion.Exists() && !stored.Deletion.Shadows(m.Deletion) {
+		c.beginScan(m.Table, m.Key, mutation.AllRows)
+	} else if len(fresh) > 0 {
+		c.beginScan(m.Table, m.Key, mutation.Slice{Start: fresh[0].Start, End: fresh[len(fresh)-1].End})
+	}
+	return stored, nil
 }
 
 // cover returns sorted slices that do not overlap, for the rows in some and in some ranges.
@@ -146,17 +174,17 @@ func (s *Service) deletedAt(state *metadata.State) mutation.Seconds {
 	return max(s.seconds(), state.Purge.Target)
 }
 
-// readStored returns a copy of up to limit rows, those that deletions hide included, and the key of the next if there are more.
-func (s *Service) readStored(table mutation.StorageID, key mutation.Key, rows []mutation.Slice, limit int) (*mutation.Partition, []byte, error) {
-	r := &storedRows{Partition: mutation.Partition{Key: key}, limit: limit}
+// readStored returns a copy of about room bytes of rows, those that deletions hide included, and the key of the next if there are more.
+func (s *Service) readStored(table mutation.StorageID, key mutation.Key, rows []mutation.Slice, room int) (*mutation.Partition, []byte, error) {
+	r := &storedRows{Partition: mutation.Partition{Key: key}, room: room}
 	err := s.Replica.Store.Read(&mutation.Read{Table: table, Keys: []mutation.Key{key}, Slices: rows}, r)
 	return &r.Partition, r.next, err
 }
 
 type storedRows struct {
 	mutation.Partition
-	limit int
-	next  []byte
+	room int
+	next []byte
 }
 
 func (r *storedRows) Begin(_ mutation.Key, deletion mutation.Version, _ *mutation.Row) error {
@@ -174,11 +202,14 @@ func (r *storedRows) Range(t mutation.RangeTombstone) error {
 }
 
 func (r *storedRows) Row(row *mutation.Row) error {
-	if len(r.Rows) == r.limit {
+	if r.room <= 0 {
 		r.next = bytes.Clone(row.Key)
 		return mutation.ErrStop
 	}
-	r.Rows = append(r.Rows, *row.Clone())
+	r.Rows, r.room = append(r.Rows, *row.Clone()), r.room-rowOverhead-2*len(row.Key)
+	for _, cell := range row.Cells {
+		r.room -= 2*len(cell.Path) + len(cell.Value)
+	}
 	return nil
 }
 

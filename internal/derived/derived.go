@@ -50,7 +50,7 @@ type Service struct {
 
 // New returns a node's Service, which its replica then uses. Call Run to have it deliver and sweep.
 func New(config Config) (*Service, error) {
-	s := &Service{Config: config, scans: scanQueue{wake: make(chan struct{}, 1)}}
+	s := &Service{Config: config, scans: scanQueue{wake: make(chan struct{}, 1), set: map[*scan]bool{}}}
 	s.outbox = newOutbox(s)
 	if err := s.load(); err != nil {
 		return nil, err

@@ -2,7 +2,9 @@ package derived
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -33,34 +35,56 @@ func (sc *scan) record() storage.Record {
 	return storage.Record{Key: sc.name, Value: e.Data}
 }
 
-// scanQueue holds the scans in the order in which they run.
+// scanQueue holds the unfinished scans.
 type scanQueue struct {
 	wake chan struct{}
 	mu   sync.Mutex
-	list []*scan
+	set  map[*scan]bool
 }
 
 func (q *scanQueue) add(scans ...*scan) {
 	if len(scans) > 0 {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		q.list = append(q.list, scans...)
+		for _, sc := range scans {
+			q.set[sc] = true
+		}
 		signal(q.wake)
 	}
 }
 
+// all returns the oldest first.
 func (q *scanQueue) all() []*scan {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return slices.Clone(q.list)
+	return slices.SortedFunc(maps.Keys(q.set), func(a, b *scan) int { return cmp.Compare(a.name, b.name) })
 }
 
-func (q *scanQueue) finishFirst() {
+// groups returns the scans by their partitions.
+func (q *scanQueue) groups() (groups [][]*scan) {
+	type partition struct {
+		table mutation.StorageID
+		key   string
+	}
+	places := map[partition]int{}
+	for _, sc := range q.all() {
+		p := partition{sc.table, string(sc.Key.Bytes)}
+		if _, known := places[p]; !known {
+			places[p], groups = len(groups), append(groups, nil)
+		}
+		groups[places[p]] = append(groups[places[p]], sc)
+	}
+	return groups
+}
+
+func (q *scanQueue) finish(group []*scan) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.list[0].unpin()
-	close(q.list[0].done)
-	q.list = q.list[1:]
+	for _, sc := range group {
+		sc.unpin()
+		close(sc.done)
+		delete(q.set, sc)
+	}
 }
 
 func (q *scanQueue) flush(ctx context.Context) error {
@@ -106,9 +130,15 @@ func (s *Service) runScans(ctx context.Context) {
 			return
 		case <-s.scans.wake:
 		}
-		for _, sc := range s.scans.all() {
-			for !sc.Rest.IsEmpty() {
-				err := s.scanStep(ctx, sc)
+		for _, group := range s.scans.groups() {
+			// The first does the work of all, so deletions that come faster than scans do not pile up.
+			sc := group[0]
+			for _, other := range group[1:] {
+				sc.Rest.Start = slices.MinFunc([][]byte{sc.Rest.Start, other.Rest.Start}, bytes.Compare)
+				sc.Rest.End = slices.MaxFunc([][]byte{sc.Rest.End, other.Rest.End}, bytes.Compare)
+			}
+			for others := group[1:]; !sc.Rest.IsEmpty(); {
+				err := s.scanStep(ctx, sc, others)
 				if ctx.Err() != nil {
 					return
 				} else if err != nil {
@@ -116,12 +146,12 @@ func (s *Service) runScans(ctx context.Context) {
 					_ = pace.Sleep(ctx, retryInterval)
 				}
 			}
-			s.scans.finishFirst()
+			s.scans.finish(group)
 		}
 	}
 }
 
-func (s *Service) scanStep(ctx context.Context, sc *scan) error {
+func (s *Service) scanStep(ctx context.Context, sc *scan, others []*scan) error {
 	if err := s.outbox.awaitRoom(ctx); err != nil {
 		return err
 	}
@@ -134,10 +164,12 @@ func (s *Service) scanStep(ctx context.Context, sc *scan) error {
 	c, rest := commit{Service: s, state: state}, *sc
 	err = c.run([]*mutation.Mutation{{Table: sc.table, Partition: mutation.Partition{Key: sc.Key}}}, func() error {
 		family := state.Catalog.FamilyOf(sc.table)
-		stored, next, err := s.readStored(sc.table, sc.Key, []mutation.Slice{sc.Rest}, stepRows)
+		stored, next, err := s.readStored(sc.table, sc.Key, []mutation.Slice{sc.Rest}, stepBytes)
 		if rest.Rest.Start = next; next == nil || family == nil {
 			rest.Rest = mutation.Slice{}
-			c.derived.Put(scanRecords, storage.Record{Key: sc.name})
+			for _, ended := range append([]*scan{sc}, others...) {
+				c.derived.Put(scanRecords, storage.Record{Key: ended.name})
+			}
 		} else {
 			c.derived.Put(scanRecords, rest.record())
 		}
