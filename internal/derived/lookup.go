@@ -74,6 +74,9 @@ func (l *lookup) next() (*mutation.Read, error) {
 		if l.unseen = 0; l.rest.IsEmpty() {
 			return nil, nil
 		}
+		if err := l.request.Context.Err(); err != nil {
+			return nil, err
+		}
 		found, err := l.candidates()
 		if err != nil {
 			return nil, err
