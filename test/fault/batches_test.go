@@ -49,6 +49,10 @@ func (b *batches) audit(u *user) error {
 }
 
 func (b *batches) check() error {
+	if b.last == nil {
+		// The run has failed before its audit.
+		return nil
+	}
 	parts := map[int64]int{}
 	for _, r := range b.last.rows {
 		parts[r.number(0)]++

@@ -151,8 +151,13 @@ func (r row) String() string {
 }
 
 // query runs a statement, and fetches all its pages. A pageSize of 0 asks for one.
+// A transaction that commits at LOCAL_QUORUM is LOCAL_SERIAL.
 func (s *session) query(text string, level cql.Consistency, pageSize int) (rows []row, err error) {
 	const hasPageSize, hasPagingState, hasSerial = 0x04, 0x08, 0x10
+	serial := cql.Serial
+	if level == cql.LocalQuorum {
+		serial = cql.LocalSerial
+	}
 	var state []byte
 	for more := true; more; more = state != nil {
 		body := binary.BigEndian.AppendUint16(appendBytes(nil, []byte(text)), uint16(level))
@@ -162,7 +167,7 @@ func (s *session) query(text string, level cql.Consistency, pageSize int) (rows 
 			body[flags] |= hasPagingState
 			body = appendBytes(body, state)
 		}
-		r, err := s.exchange(protocol.OpQuery, binary.BigEndian.AppendUint16(body, uint16(cql.Serial)))
+		r, err := s.exchange(protocol.OpQuery, binary.BigEndian.AppendUint16(body, uint16(serial)))
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
@@ -231,7 +232,9 @@ func (r *run) settle(u *user) {
 	// A quorum read mends what it finds, so the replicas are compared first, and again afterwards.
 	for _, step := range []func() error{r.checkRing, build, r.checkBuilt, r.checkUnrepairedViews, r.converge, audit, r.checkCopies} {
 		if err := await(healingTime/5, 5*time.Second, step); err != nil {
-			r.t.Error(err)
+			s, _ := r.survey() // It only helps to explain the failure.
+			text, _ := json.Marshal(s)
+			r.t.Errorf("%v\nthe cluster: %s", err, text)
 			return
 		}
 	}
