@@ -128,8 +128,10 @@ func (s *State) apply(command Command, epoch uint64) (*State, schema.Change, err
 	if err != nil {
 		return s, change, err
 	}
-	if next.Catalog != s.Catalog && !slices.Equal(next.Catalog.Builds(), s.Catalog.Builds()) {
-		next.Stage = epoch
+	if next.Catalog != s.Catalog {
+		if next.CatalogEpoch = epoch; !slices.Equal(next.Catalog.Builds(), s.Catalog.Builds()) {
+			next.Stage = epoch
+		}
 	}
 	if next.Stage != s.Stage {
 		next.Fence = epoch

@@ -186,7 +186,7 @@ func (g *group) install(next *State) error {
 	if next.Epoch <= old.Epoch || !regrouped && next.Recoverer != old.Recoverer {
 		return nil
 	}
-	if next.SchemaEpoch == old.SchemaEpoch {
+	if next.CatalogEpoch == old.CatalogEpoch {
 		next.Catalog = old.Catalog
 	}
 	changes, err := next.Catalog.ChangesSince(old.Catalog)

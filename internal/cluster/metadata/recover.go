@@ -65,7 +65,7 @@ func errHasLeader(leader uuid.UUID) error {
 func (g *group) regroup() error {
 	next := *g.state
 	epoch := (generation(next.Epoch) + 1) << generationShift
-	next.Epoch, next.SchemaEpoch, next.Stage, next.Fence, next.ShardGeneration = epoch, epoch, epoch, epoch, epoch
+	next.Epoch, next.SchemaEpoch, next.CatalogEpoch, next.Stage, next.Fence, next.ShardGeneration = epoch, epoch, epoch, epoch, epoch, epoch
 	next.Recoverer, next.Catalog = g.id, next.Catalog.SkipStorage(storageGap)
 	g.log.logger.Warn("starting a new Raft group with this node as its only voter", "epoch", epoch)
 	g.advance(&next, nil)
