@@ -8,6 +8,17 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
+// awaitHints waits until the node has delivered all its hints.
+func (n *node) awaitHints() {
+	eventually(n.t, func() error {
+		info := n.nodetool("info")
+		if !strings.Contains(strings.Join(strings.Fields(info), " "), "Hints : 0 bytes") {
+			return fmt.Errorf("hints remain:\n%s", info)
+		}
+		return nil
+	})
+}
+
 func TestHintsAloneBringBackAKilledNode(t *testing.T) {
 	c := newCluster(t, patient...)
 	c.start([]int{1, 2, 3}, seeds(1))
@@ -21,13 +32,7 @@ func TestHintsAloneBringBackAKilledNode(t *testing.T) {
 	c.awaitRing([]int{1, 2}, 1)
 	writes.stop()
 	c.start([]int{3})
-	eventually(t, func() error {
-		info := c.nodes[1].nodetool("info")
-		if !strings.Contains(strings.Join(strings.Fields(info), " "), "Hints : 0 bytes") {
-			return fmt.Errorf("hints remain:\n%s", info)
-		}
-		return nil
-	})
+	c.nodes[1].awaitHints()
 	c.nodes[1].kill()
 	c.nodes[2].kill()
 	writes.requireRows(c.dial(3, through), gocql.One)
