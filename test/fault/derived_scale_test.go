@@ -177,3 +177,16 @@ func TestSweepsGoOnAfterAClockRanAhead(t *testing.T) {
 		n[0].expectStale(0)
 	})
 }
+
+func TestEntriesTooYoungForOneSweepCallForAnother(t *testing.T) {
+	stage{nodes: 1, factor: 1, schema: indexOnK}.play(t, func(w *world, n []*machine) {
+		n[0].fill(cql.One, 0, 0, 100, "k = 0")
+		// The sweep that those writes call for comes 30 to 45 seconds after them.
+		time.Sleep(29 * time.Second)
+		for value := range 10 {
+			n[0].fill(cql.One, 0, 0, 8, fmt.Sprint("k = ", value+1))
+		}
+		time.Sleep(3 * time.Minute)
+		n[0].expectStale(0)
+	})
+}

@@ -95,7 +95,9 @@ func TestSlowClockPurgesNoRetractionEarly(t *testing.T) {
 			skew(-time.Hour)
 			others[1].write(cql.All, "DELETE FROM k.people WHERE p = 0")
 			skew(0)
+			time.Sleep(time.Second)
 		})
+		others[0].expect(cql.One, fmt.Sprint([]int{k, 0}), readByK)
 		others[0].expect(cql.All, "", readByK)
 	})
 }
