@@ -179,7 +179,7 @@ func TestSweepsGoOnAfterAClockRanAhead(t *testing.T) {
 }
 
 func TestEntriesTooYoungForOneSweepCallForAnother(t *testing.T) {
-	stage{nodes: 1, factor: 1, schema: indexOnK}.play(t, func(w *world, n []*machine) {
+	stage{nodes: 1, factor: 1, schema: indexOnK}.play(t, func(_ *world, n []*machine) {
 		n[0].fill(cql.One, 0, 0, 100, "k = 0")
 		// The sweep that those writes call for comes 30 to 45 seconds after them.
 		time.Sleep(29 * time.Second)

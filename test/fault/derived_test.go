@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sibyldb/sibyl/internal/admin"
+	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/cql"
 )
 
@@ -65,6 +66,21 @@ func (r *run) buildInMove(random *rand.Rand) error {
 		r.kinds.add("build in a move")
 	}
 	return r.build(random)
+}
+
+// stallAndSweep holds up the messages of one moment after each beat, and sweeps while they are on their way.
+// Some are the rows of writes whose entries have arrived.
+func (r *run) stallAndSweep(random *rand.Rand) error {
+	const count = 20
+	r.report("stalls", "for %d beats", count)
+	for range count {
+		r.awaitBeat(random)
+		r.network.Disturb(transport.Faults{MaxDelay: beat * 3 / 4})
+		time.Sleep(2 * calm.MaxDelay)
+		r.network.Disturb(calm)
+		sweepEverywhere(r.world)
+	}
+	return nil
 }
 
 // checkBuilt fails while any node knows of a build.

@@ -10,4 +10,7 @@
 //	go test ./test/fault -v -run TestFaults -seeds 1000
 //	go test ./test/fault -run TestFaults -first 17 -seeds 1 -count 20
 //	go test ./test/fault -v -run TestLargeRing -ring 100
+//	go test ./test/fault -v -run TestLimitLooksPastStaleEntries -stale 1000000
+//
+// The other tests each play one history, such as those that break simpler indexes and views.
 package fault

@@ -19,7 +19,7 @@ type fault func(*run, *rand.Rand) error
 // A fault that is listed twice is drawn twice as often.
 var faults = []fault{
 	(*run).crash, (*run).crash, (*run).crash, (*run).partition, (*run).partition, (*run).partition,
-	(*run).disturb, (*run).disturb, (*run).skewClock, (*run).build,
+	(*run).disturb, (*run).disturb, (*run).skewClock, (*run).build, (*run).stallAndSweep,
 	(*run).join, (*run).abandonJoin, (*run).decommission, (*run).lose, (*run).changeReplication,
 }
 

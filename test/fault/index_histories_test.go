@@ -119,7 +119,7 @@ func TestHintLandsAfterASweep(t *testing.T) {
 }
 
 func TestReadRepairBringsEntries(t *testing.T) {
-	stage{nodes: 4, factor: 3, timeouts: noHints, schema: indexOnK}.play(t, func(w *world, n []*machine) {
+	stage{nodes: 4, factor: 3, timeouts: noHints, schema: indexOnK}.play(t, func(w *world, _ []*machine) {
 		entries := w.entryHolders(1)
 		p := w.first(func(p int) bool {
 			rows := w.rowHolders(p)

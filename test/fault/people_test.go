@@ -150,7 +150,7 @@ func (p *people) writeIf(u *user, partition int) {
 // lookUp asks for a value that was written lately.
 func (p *people) lookUp(u *user) {
 	l := lookup{column: pick(u.Rand, 0, 0, 0, 1, 2), least: 1}
-	if recent := p.writes.latest(12); len(recent) > 0 {
+	if recent := p.writes.latest(pick(u.Rand, 1, 3, 12)); len(recent) > 0 {
 		for range recent {
 			l.least = max(l.least, pick(u.Rand, recent...).values[l.column])
 			if l.least > 1 {
