@@ -51,8 +51,9 @@ func (c *Coordinator) addressDerived(request *Request, m *mutation.Mutation, lev
 type Reach int
 
 const (
-	// Everywhere is all of them, and Nearby those that count for Majority. Neither gets a write for which too few are up.
+	// Everywhere is all of them, unless too few are up for Majority.
 	Everywhere Reach = iota
+	// Nearby is those that count for Majority, unless too few are up.
 	Nearby
 	// AnyNearby is Nearby however few are up. The write still fails then, but reads at lower levels see it.
 	AnyNearby
