@@ -54,7 +54,7 @@ func startingWith(prefix []byte) mutation.Slice {
 	return mutation.Slice{Start: prefix, End: end}
 }
 
-// Pattern is the right side of LIKE, or of = on an index that analyzes text. A text matches if one of its words matches one of these.
+// Pattern is the right side of LIKE, or of = on an index that analyzes text. A text matches if each of these words matches one of its own.
 type Pattern struct {
 	Analysis schema.Analysis
 	Words    [][]byte
@@ -73,29 +73,32 @@ func (p *Pattern) Matches(text []byte) bool {
 	case p.OpenEnd:
 		matches = bytes.HasPrefix
 	}
-	return slices.ContainsFunc(Analyze(p.Analysis, text), func(word []byte) bool {
-		return slices.ContainsFunc(p.Words, func(wanted []byte) bool { return matches(word, wanted) })
-	})
-}
-
-// Query returns the query for the texts that match.
-func (p *Pattern) Query() (q Query) {
-	if !p.OpenStart && !p.OpenEnd {
-		return Equal(cql.Text, p.Words)
-	}
-	for _, word := range p.Words {
-		// The ordered form of a text is a tag, its bytes, and an end.
-		term := cql.Text.AppendOrdered(nil, word)
-		switch {
-		case len(word) == 0:
-			return Query{Ranges: []mutation.Slice{mutation.AllRows}}
-		case p.OpenStart:
-			q.Ranges, q.Infixes = []mutation.Slice{mutation.AllRows}, append(q.Infixes, term[1:len(term)-1])
-		default:
-			q.Ranges = append(q.Ranges, startingWith(term[:len(term)-1]))
+	words := Analyze(p.Analysis, text)
+	for _, wanted := range p.Words {
+		if !slices.ContainsFunc(words, func(word []byte) bool { return matches(word, wanted) }) {
+			return false
 		}
 	}
-	return q
+	return len(p.Words) > 0
+}
+
+// Query returns the query for the longest word, which is likely to be the rarest.
+func (p *Pattern) Query() Query {
+	if len(p.Words) == 0 {
+		return Query{}
+	}
+	word := slices.MaxFunc(p.Words, func(a, b []byte) int { return len(a) - len(b) })
+	// The ordered form of a text is a tag, its bytes, and an end.
+	switch term := cql.Text.AppendOrdered(nil, word); {
+	case !p.OpenStart && !p.OpenEnd:
+		return Equal(cql.Text, [][]byte{word})
+	case len(word) == 0:
+		return Query{Ranges: []mutation.Slice{mutation.AllRows}}
+	case p.OpenStart:
+		return Query{Ranges: []mutation.Slice{mutation.AllRows}, Infixes: [][]byte{term[1 : len(term)-1]}}
+	default:
+		return Query{Ranges: []mutation.Slice{startingWith(term[:len(term)-1])}}
+	}
 }
 
 // Accepts reports whether a term is wanted.

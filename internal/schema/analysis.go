@@ -2,6 +2,7 @@ package schema
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sibyldb/sibyl/internal/cql"
 )
@@ -41,7 +42,9 @@ func (i *Index) isOff(option string) bool { return i.Options[option] != "" && !i
 // analyzer returns the short name of a SASI index's analyzer, or "" if it has none.
 func (i *Index) analyzer() string {
 	class, named := i.Options["analyzer_class"]
-	if !named && i.isOn("analyzed") {
+	if i.isOff("analyzed") {
+		return ""
+	} else if !named && i.isOn("analyzed") {
 		return "StandardAnalyzer"
 	}
 	return class[strings.LastIndexByte(class, '.')+1:]
@@ -88,6 +91,10 @@ func (i *Index) checkSASI(column *Column) error {
 		return configErrorf("Invalid analyzer class option specified [%s]", i.Options["analyzer_class"])
 	case !column.Type.IsText() && i.Options["analyzer_class"] != "":
 		return configErrorf("%s does not support type %s", analyzer, column.Type)
+	case analyzer == "NonTokenizingAnalyzer" && i.Options["case_sensitive"] != "" && i.Options["normalize_lowercase"]+i.Options["normalize_uppercase"] != "":
+		return configErrorf("case_sensitive option cannot be specified together with either normalize_lowercase or normalize_uppercase")
+	case utf8.RuneCountInString(analysis.Delimiter) > 1:
+		return configErrorf("Only single character delimiters supported, was %s", analysis.Delimiter)
 	case (analysis.Stem || analysis.SkipStopWords) && locale != "" && !strings.HasPrefix(locale, "en"):
 		return cql.Unsupported("stemming or stop words in other languages than English")
 	}

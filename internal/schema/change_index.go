@@ -85,7 +85,7 @@ func (e *edit) newIndex(stmt *syntax.CreateIndex, table *Table) (*Index, error) 
 	case index.Kind == SAI && !e.model && table.Column(index.Targets[0].Column).Type.Kind == cql.KindVector:
 		return nil, cql.Unsupported("vector indexes")
 	case index.Kind == SAI && !e.isLax():
-		return index, index.checkStorageAttached(table.Column(index.Targets[0].Column).Type)
+		return index, index.checkStorageAttached(table.Column(index.Targets[0].Column))
 	case index.Kind == SASI && !e.model:
 		return index, index.checkSASI(table.Column(index.Targets[0].Column))
 	}
@@ -120,6 +120,8 @@ func (i *Index) checkForm(stmt *syntax.CreateIndex, table *Table) error {
 		return configErrorf("Unable to find custom indexer class '%s': a CUSTOM index names its class after USING", legacyIndexClass)
 	case (i.Kind == Legacy || i.Kind == ScyllaLocal) && i.Options != nil:
 		return cql.Invalidf("Cannot specify options for a non-CUSTOM index")
+	case i.Options["target"]+i.Options["class_name"] != "":
+		return cql.Invalidf("Cannot specify target or class_name as a CUSTOM option")
 	case i.Kind == ScyllaLocal && !isKey:
 		return cql.Invalidf("A local index must start with the whole partition key of its table: (%s)", joinNames(table.PartitionKey))
 	case isRepeated:
@@ -189,18 +191,27 @@ func checkPart(column *Column, part IndexPart) error {
 	return nil
 }
 
-// checkStorageAttached checks an SAI index on a column of type t.
-func (i *Index) checkStorageAttached(t *cql.Type) error {
+// checkStorageAttached checks an SAI index on a column.
+func (i *Index) checkStorageAttached(column *Column) error {
+	t := i.TermType(column.Type)
 	if t == cql.Blob {
 		return cql.Invalidf("Unsupported type: %s", t)
 	}
 	for _, name := range sortedKeys(i.Options) {
 		switch name {
 		case "case_sensitive", "normalize", "ascii":
-			if !t.Contains((*cql.Type).IsText) {
+			switch value := i.Options[name]; {
+			case column.IsKey():
+				return cql.Invalidf("Analysis options are not supported on primary key columns, but found %s", formatOption(i.Options))
+			case !t.IsText():
 				return cql.Invalidf("CQL type %s cannot be analyzed.", t)
+			case !i.isOn(name) && !strings.EqualFold(value, "false"):
+				return cql.Invalidf("Illegal value for boolean option '%s': %s", name, value)
 			}
 		case "similarity_function", "maximum_node_connections", "construction_beam_width", "optimize_for":
+			if t.Kind != cql.KindVector {
+				return cql.Invalidf("CQL type %s cannot have vector options", t)
+			}
 		default:
 			return configErrorf("Properties specified [%s] are not understood by StorageAttachedIndex", name)
 		}

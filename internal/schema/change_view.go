@@ -57,6 +57,7 @@ func (e *edit) createView(stmt *syntax.CreateView) error {
 
 // serveView gives a view that is not yet in a catalog what a server needs.
 func (e *edit) serveView(view *View, base *Table, stmt *syntax.CreateView) error {
+	view.Where = wherePrinter{stmt}.clause()
 	// So that Cassandra takes what DESCRIBE shows.
 	if key := base.PartitionKey[0].Name; !slices.ContainsFunc(stmt.Where, func(r syntax.Relation) bool { return r.Columns[0].Text == key }) {
 		view.Where = strings.TrimPrefix(view.Where+" AND "+cql.QuoteName(key)+" IS NOT NULL", " AND ")

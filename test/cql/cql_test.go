@@ -1,9 +1,11 @@
 package cql_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -23,7 +25,13 @@ const keyspacePlaceholder = "$ks"
 // describedFactor is how DESCRIBE shows the replication factor of a file's keyspace. Cases were recorded with 1.
 const describedFactor = "''replication_factor'': ''%d''"
 
-var smallPageSizes = []int{1, 2, 3}
+// maxViewLag is how long the views of a cluster may take to show a write.
+const maxViewLag = 30 * time.Second
+
+var (
+	smallPageSizes = []int{1, 2, 3}
+	startsBuild    = regexp.MustCompile(`^CREATE (CUSTOM INDEX|INDEX|MATERIALIZED VIEW)`)
+)
 
 func TestCassandraCases(t *testing.T) {
 	datadriven.Walk(t, "testdata/cassandra", func(t *testing.T, path string) {
@@ -72,16 +80,23 @@ func runFile(t *testing.T, path, address string, factor int, authority bool) {
 			t.Error(err)
 		}
 	})
+	hasViews := false
 	datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 		if d.Rewrite && !authority {
 			t.Fatalf("only Cassandra may rewrite %s: set %s", path, cassandraVariable)
 		}
-		output, err := runCase(t, session, d)
-		if err != nil {
+		hasViews = hasViews || strings.Contains(d.Input, "CREATE MATERIALIZED VIEW")
+		mayLag := hasViews && factor > 1 && d.Cmd == "query" && strings.HasPrefix(d.Input, "SELECT") && len(mismatches) == 0
+		var output string
+		err := client.Await(maxViewLag, func() (_ bool, err error) {
+			output, err = runCase(t, session, d)
+			output = strings.ReplaceAll(output, session.Keyspace, keyspacePlaceholder)
+			output = strings.ReplaceAll(output, fmt.Sprintf(describedFactor, factor), fmt.Sprintf(describedFactor, 1))
+			return !mayLag || output == d.Expected, err
+		})
+		if err != nil && !errors.Is(err, client.ErrTimedOut) {
 			d.Fatalf(t, "%s\n%v", d.Input, err)
 		}
-		output = strings.ReplaceAll(output, session.Keyspace, keyspacePlaceholder)
-		output = strings.ReplaceAll(output, fmt.Sprintf(describedFactor, factor), fmt.Sprintf(describedFactor, 1))
 		if d.Rewrite {
 			return output
 		}
@@ -123,6 +138,10 @@ func runExec(session *client.Session, statements []statement) (string, error) {
 		}
 		if result.Refused() {
 			fmt.Fprintf(&refusals, "%s\n  => %s", s.text, result)
+		} else if startsBuild.MatchString(s.text) {
+			if err := session.AwaitBuilds(); err != nil {
+				return "", err
+			}
 		}
 	}
 	if refusals.Len() > 0 {

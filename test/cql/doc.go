@@ -9,10 +9,11 @@
 //
 // The files in testdata/sibyl record where Sibyl differs on purpose. All files
 // also run on three nodes with three replicas, at QUORUM, on each coordinator in turn.
+// Views lag there, so in a file that has one, a SELECT is repeated until it gives the answer.
 //
 // # Directives
 //
-//	exec           Runs statements, each of which must succeed.
+//	exec           Runs statements, each of which must succeed, and waits for what they build.
 //	query          Shows the answer to one statement. A SELECT is also prepared and
 //	               read in small pages, and must give the same rows.
 //	query unpaged  The same without the small pages.

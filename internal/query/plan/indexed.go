@@ -75,10 +75,11 @@ func (w *Where) needsIndex() bool {
 
 // isServedByIndex reports whether one index, or all of SAI's together, leave nothing to filter.
 func (w *Where) isServedByIndex() bool {
+	isOnClustering := func(r *Relation) bool { return r.first().Kind == schema.Clustering }
+	// As in Cassandra, a slice of rows counts as filtering unless the partitions are named or given by token alone.
+	isLocated := !w.IsScan() || len(w.Token) > 0 && !w.restricts(schema.PartitionKey)
 	open := w.Filters
-	if w.IsScan() {
-		open = w.all
-	} else if slices.ContainsFunc(w.Filters, func(r *Relation) bool { return r.first().Kind == schema.Clustering }) {
+	if !isLocated || slices.ContainsFunc(w.Filters, isOnClustering) || slices.ContainsFunc(w.Indexed, isOnClustering) {
 		open = slices.Concat(w.Prefix, w.Bounds, w.Filters)
 	}
 	servesAll := func(matches func(*schema.Index) bool) bool {
@@ -114,10 +115,8 @@ func (r *Relation) pattern(values [][]byte) (*index.Pattern, error) {
 				form += "%"
 			}
 			return nil, cql.Invalidf("%s LIKE '%s' %s is only supported on properly indexed columns: the index needs 'mode': 'CONTAINS'", r.first().Name, form, text)
-		}
-		// As in SASI, a word without % is found inside others by an index in that mode.
-		if !p.OpenStart && !p.OpenEnd {
-			p.OpenStart, p.OpenEnd = r.indexes[0].FindsInfixes(), r.indexes[0].FindsInfixes()
+		case p.OpenEnd && !p.OpenStart && r.indexes[0].FindsInfixes() && p.Analysis.Splits():
+			return nil, cql.Invalidf("%s LIKE '<term>%%' %s is only supported on properly indexed columns: an index of words needs 'mode': 'PREFIX'", r.first().Name, text)
 		}
 	}
 	p.Words = index.Analyze(p.Analysis, text)

@@ -1,0 +1,68 @@
+package schema
+
+import (
+	"strings"
+
+	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
+)
+
+// wherePrinter writes the WHERE clause of a view with Cassandra's spacing and letter case, as CQL that means the same.
+type wherePrinter struct{ stmt *syntax.CreateView }
+
+func (p wherePrinter) clause() string { return joined(p.stmt.Where, " AND ", p.relation) }
+
+func (p wherePrinter) relation(r syntax.Relation) string {
+	left := joined(r.Columns, ", ", func(name syntax.Name) string { return cql.QuoteName(name.Text) })
+	if r.Form == syntax.OnTuple {
+		left = "(" + left + ")"
+	} else if r.Form == syntax.OnElement {
+		left += "[" + p.term(r.Key) + "]"
+	}
+	switch left += " " + r.Op.String(); {
+	case r.Value != nil:
+		return left + " " + p.term(r.Value)
+	case r.Op == syntax.In:
+		return left + " (" + p.terms(r.List) + ")"
+	}
+	return left
+}
+
+func (p wherePrinter) terms(terms []syntax.Expr) string { return joined(terms, ", ", p.term) }
+
+func (p wherePrinter) term(e syntax.Expr) string {
+	switch e := e.(type) {
+	case *syntax.Literal:
+		if e.Kind == cql.StringLiteral {
+			return cql.QuoteString(e.Text)
+		}
+	case *syntax.ColumnRef:
+		return cql.QuoteName(e.Text)
+	case *syntax.ListLiteral:
+		return "[" + p.terms(e.Elements) + "]"
+	case *syntax.SetLiteral:
+		return "{" + p.terms(e.Elements) + "}"
+	case *syntax.TupleLiteral:
+		return "(" + p.terms(e.Elements) + ")"
+	case *syntax.MapLiteral:
+		entries := make([]string, len(e.Keys))
+		for i, key := range e.Keys {
+			entries[i] = p.term(key) + ": " + p.term(e.Values[i])
+		}
+		return "{" + strings.Join(entries, ", ") + "}"
+	case *syntax.Call:
+		if e.Function.Keyspace == "" && cql.QuoteName(e.Function.Name) == e.Function.Name {
+			return e.Function.Name + "(" + p.terms(e.Args) + ")"
+		}
+	}
+	start := p.stmt.Where[0].Start
+	return p.stmt.WhereText[e.Source().Start-start : e.Source().End-start]
+}
+
+func joined[T any](items []T, separator string, text func(T) string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = text(item)
+	}
+	return strings.Join(texts, separator)
+}
