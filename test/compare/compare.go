@@ -12,7 +12,7 @@ import (
 	"github.com/sibyldb/sibyl/test/internal/client"
 )
 
-const reportFormat = `==== difference %d of -seed %d -schemas 1, after:
+const reportFormat = `==== %s of -seed %d -schemas 1, after:
 %s---- page size %d, prepared %t:
 %s;
 ---- a
@@ -24,6 +24,10 @@ const reportFormat = `==== difference %d of -seed %d -schemas 1, after:
 type statement struct {
 	client.Request
 	isQuery bool
+	// isDerived marks the definition of an index or a view, and isIndexed a query of a table that has indexes.
+	isDerived, isIndexed bool
+	// view is the view that a query reads, if any.
+	view *view
 	// delay is how far the time that the client states moves on before the statement.
 	delay time.Duration
 }
@@ -41,8 +45,10 @@ type comparison struct {
 	// maxDifferences ends a schema early, since later differences tend to repeat the first.
 	maxDifferences int
 	unpagedA       bool
-	report         io.Writer
-	tally          tally
+	// verbose also reports the reference server's faults and contradictions.
+	verbose bool
+	report  io.Writer
+	tally   tally
 }
 
 // tally counts outcomes, so that agreement on nothing but errors or empty results shows.
@@ -50,11 +56,15 @@ type tally struct {
 	writes, withRows, empty, refused, differences int
 	// faults counts the statements on which the reference server broke, leaving nothing to compare with.
 	faults int
+	// contradictions counts the queries on which its index or view disagreed with its own table.
+	contradictions int
+	// documented counts the refusals that only one server makes, on purpose.
+	documented int
 }
 
 func (t tally) String() string {
-	return fmt.Sprintf("%d differences; agreed on %d writes, %d queries with rows, %d without, and %d refusals; a broke on %d",
-		t.differences, t.writes, t.withRows, t.empty, t.refused, t.faults)
+	return fmt.Sprintf("%d differences, besides %d documented; agreed on %d writes, %d queries with rows, %d without, and %d refusals; a broke on %d and contradicted itself on %d",
+		t.differences, t.documented, t.writes, t.withRows, t.empty, t.refused, t.faults, t.contradictions)
 }
 
 func (t *tally) agree(s statement, result *client.Result) {
@@ -92,11 +102,13 @@ func (c *comparison) runSchema(seed uint64) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.Close()) }()
-	return c.runWorkload(a, b, seed)
+	judge := &referee{address: c.addressA}
+	defer func() { err = errors.Join(err, judge.close()) }()
+	return c.runWorkload(a, b, judge, seed)
 }
 
 // runWorkload stops early once the servers may hold different data.
-func (c *comparison) runWorkload(a, b *client.Session, seed uint64) error {
+func (c *comparison) runWorkload(a, b *client.Session, judge *referee, seed uint64) error {
 	var history strings.Builder // the writes since the last report
 	differences := 0
 	for s := range workload(seed, c.statements) {
@@ -109,14 +121,38 @@ func (c *comparison) runWorkload(a, b *client.Session, seed uint64) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.Text, err)
 		}
+		if s.isDerived {
+			if err := errors.Join(a.AwaitBuilds(), b.AwaitBuilds()); err != nil {
+				return fmt.Errorf("%s: %w", s.Text, err)
+			}
+		}
+		judge.note(s)
+		differs, excused := resultB.Faulted() || !resultA.Faulted() && !resultA.Equal(resultB), false
+		if differs && isDocumented(s, resultA, resultB) {
+			c.tally.documented++
+			continue
+		} else if differs {
+			if excused, err = judge.blamesReference(a, b, s, resultA, resultB); err != nil {
+				return fmt.Errorf("%s: %w", s.Text, err)
+			}
+		}
+		report := func(title string) {
+			fmt.Fprintf(c.report, reportFormat, title, seed, &history, s.PageSize, s.Prepare, s.Text, resultA, resultB)
+			history.Reset()
+		}
 		switch {
-		case resultB.Faulted(), !resultA.Faulted() && !resultA.Equal(resultB):
+		case excused:
+			if c.tally.contradictions++; c.verbose {
+				report("contradiction")
+			}
+		case differs:
 			c.tally.differences++
 			differences++
-			fmt.Fprintf(c.report, reportFormat, differences, seed, &history, s.PageSize, s.Prepare, s.Text, resultA, resultB)
-			history.Reset()
+			report(fmt.Sprint("difference ", differences))
 		case resultA.Faulted():
-			c.tally.faults++
+			if c.tally.faults++; c.verbose {
+				report("fault")
+			}
 		default:
 			c.tally.agree(s, resultA)
 			if s.tookEffect(resultA) {
@@ -135,19 +171,38 @@ func (c *comparison) runWorkload(a, b *client.Session, seed uint64) error {
 // send returns both servers' answers. Cassandra's paging has faults, chiefly with
 // GROUP BY, so where a paged query differs, a's unpaged answer is the one that counts.
 func (c *comparison) send(a, b *client.Session, request client.Request) (resultA, resultB *client.Result, err error) {
-	if resultB, err = b.Run(request); err != nil {
+	if resultB, err = run(b, request); err != nil {
 		return nil, nil, fmt.Errorf("server b: %w", err)
 	}
 	if c.unpagedA {
 		request.PageSize = 0
 	}
-	resultA, err = a.Run(request)
+	resultA, err = run(a, request)
 	if err == nil && request.PageSize > 0 && !resultA.Equal(resultB) {
 		request.PageSize = 0
-		resultA, err = a.Run(request)
+		resultA, err = run(a, request)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("server a: %w", err)
 	}
 	return resultA, resultB, nil
+}
+
+// run hides what is free to differ: the session's keyspace, which DESCRIBE shows, and the bits of a NaN.
+func run(session *client.Session, request client.Request) (*client.Result, error) {
+	result, err := session.Run(request)
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range result.Rows {
+		for i, value := range row {
+			switch t := result.Columns[i].Type; {
+			case strings.HasPrefix(request.Text, "DESCRIBE"):
+				row[i] = bytes.ReplaceAll(value, []byte(session.Keyspace), []byte("ks"))
+			case (t == cql.Float || t == cql.Double) && len(value) > 0 && t.Format(value) == "NaN":
+				row[i] = bytes.Repeat([]byte{0xFF}, len(value))
+			}
+		}
+	}
+	return result, nil
 }

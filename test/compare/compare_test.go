@@ -13,12 +13,12 @@ func TestPageSizeDoesNotChangeAnswers(t *testing.T) {
 	var report strings.Builder
 	c := comparison{
 		addressA: sibyltest.Start(t).Addr(), addressB: sibyltest.Start(t).Addr(),
-		statements: statements, maxDifferences: 1, unpagedA: true, report: &report,
+		statements: statements, maxDifferences: 1, unpagedA: true, verbose: true, report: &report,
 	}
 	if err := c.run(1, schemas); err != nil {
 		t.Fatal(err)
 	}
-	if c.tally.differences > 0 || c.tally.faults > 0 {
+	if c.tally.differences > 0 || c.tally.faults > 0 || c.tally.contradictions > 0 {
 		t.Fatalf("%s%s", &report, c.tally)
 	}
 	// Two servers that refused everything, or stored nothing, would agree too.

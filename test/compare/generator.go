@@ -8,13 +8,12 @@ import (
 	"time"
 
 	"github.com/sibyldb/sibyl/internal/cql"
-	"github.com/sibyldb/sibyl/test/internal/client"
 )
 
 // slipPercent is the chance, at each place where a rule could be broken, of breaking it.
 const slipPercent = 2
 
-// generator makes one table and the statements for it. The seed decides them all.
+// generator makes one table, its indexes and views, and the statements for them. The seed decides them all.
 type generator struct {
 	random *rand.Rand
 	// constants holds the few values that each native type takes, so that values collide.
@@ -23,31 +22,60 @@ type generator struct {
 	// writes counts the writes so far.
 	writes int
 	table
+	views []*view
 }
 
 // workload yields the definition of a schema, then count statements.
 func workload(seed uint64, count int) iter.Seq[statement] {
 	return func(yield func(statement) bool) {
 		g := &generator{random: rand.New(rand.NewPCG(seed, 0)), constants: map[cql.Kind][]string{}}
-		for _, text := range g.schema() {
-			if !yield(statement{Request: client.Request{Text: text}}) {
+		next := slices.Concat(plain(g.schema()), g.derived())
+		for total := len(next) + count; total > 0; total-- {
+			switch {
+			case len(next) > 0:
+			case g.chance(10) && g.slip():
+				next = g.alteration()
+			default:
+				next = []statement{g.statement()}
+			}
+			if !yield(next[0]) {
 				return
 			}
-		}
-		for range count {
-			if !yield(g.statement()) {
-				return
-			}
+			next = next[1:]
 		}
 	}
 }
 
-func (g *generator) statement() statement {
-	s := statement{isQuery: g.chance(50)}
-	if s.isQuery {
-		s.Request = g.query()
-	} else {
+// derived returns the definitions of a schema's indexes and views, if it has any.
+func (g *generator) derived() []statement {
+	if g.style == counting && !g.slip() {
+		return nil
+	}
+	var texts []string
+	if g.chance(60) {
+		texts = g.newIndexes()
+	}
+	for i := pick(g, []int{0, 0, 0, 1, 2}); i > 0 && !g.compact; i-- {
+		texts = append(texts, g.newView())
+	}
+	definitions := plain(texts)
+	for i := range definitions {
+		// Cassandra removes a row from a view as of its own clock, which the client's must not trail.
+		definitions[i].isDerived, definitions[i].delay = true, time.Hour
+	}
+	return definitions
+}
+
+func (g *generator) statement() (s statement) {
+	switch {
+	case g.chance(50):
 		s.Text = g.write()
+	case g.chance(1):
+		s.Text, s.isQuery = g.description(), true
+	case len(g.views) > 0 && g.chance(50):
+		s = g.viewQuery()
+	default:
+		s = statement{Request: g.query(), isQuery: true, isIndexed: len(g.indexes) > 0}
 	}
 	s.Prepare = g.chance(25)
 	if g.style == timestamped && g.chance(1) {

@@ -3,6 +3,10 @@
 //
 //	go run ./test/compare -a 127.0.0.1:9042 -b 127.0.0.2:9042 -seed 1 -schemas 20 -statements 500
 //
+// Cassandra's indexes and views have faults. An answer is therefore no difference
+// if the reference server gives b's answer on a copy of the table without indexes,
+// or if its view differs from its own base table while b's does not.
+//
 // Each schema has a seed of its own, which a report gives along with the
 // statements that led to the difference. The exit status is 1 if there was a
 // difference, and 2 if the comparison could not be made.
@@ -21,6 +25,7 @@ func main() {
 	flag.IntVar(&c.statements, "statements", 500, "statements for each schema")
 	flag.BoolVar(&c.unpagedA, "a-unpaged", false, "read the reference server without paging")
 	flag.IntVar(&c.maxDifferences, "max-differences", 5, "differences after which to leave a schema, or 0 for no limit")
+	flag.BoolVar(&c.verbose, "v", false, "also report where the reference server breaks or contradicts itself")
 	seed := flag.Uint64("seed", 1, "seed of the first schema; each later schema takes the next")
 	schemas := flag.Int("schemas", 10, "number of schemas")
 	flag.Parse()

@@ -9,6 +9,8 @@ import (
 	"github.com/sibyldb/sibyl/test/internal/client"
 )
 
+const allowFiltering = " ALLOW FILTERING"
+
 // scope is the partitions that a query reads.
 type scope uint8
 
@@ -35,18 +37,23 @@ func (g *generator) query() client.Request {
 		request.Text = g.distinctQuery(scope)
 		return request
 	}
-	relations, filtering := g.rowRelations(scope)
+	choose := g.rowRelations
+	if len(g.indexes) > 0 && g.chance(65) {
+		choose = g.indexedRelations
+	}
+	relations, filtering := choose(scope)
 	selection, groupBy := g.selection()
-	request.Text = "SELECT " + selection + " FROM t" + g.where(relations) + groupBy
-	if len(g.clustering) > 0 && (scope <= listedPartitions && g.chance(35) || g.slip()) {
+	request.Text = "SELECT " + selection + " FROM " + g.name + g.where(relations) + groupBy
+	// Cassandra sorts the rows of JSON * from several partitions as texts.
+	if len(g.clustering) > 0 && (selection != "JSON *" || scope == onePartition) && (scope <= listedPartitions && g.chance(35) && (len(g.indexes) == 0 || g.chance(30)) || g.slip()) {
 		request.Text += g.orderBy()
 		if scope != onePartition {
 			request.PageSize = 0 // whether Cassandra refuses to page this depends on the page size
 		}
 	}
 	request.Text += g.limit(" PER PARTITION LIMIT ", 15, 3) + g.limit(" LIMIT ", 25, 8)
-	if filtering && g.chance(90) || g.chance(5) {
-		request.Text += " ALLOW FILTERING"
+	if filtering && g.chance(90) || g.chance(5) || g.listsGlobalIndex(request.Text) {
+		request.Text += allowFiltering
 	}
 	return request
 }
@@ -58,9 +65,9 @@ func (g *generator) distinctQuery(scope scope) string {
 	}
 	relations, suffix := g.partitionRelations(scope), ""
 	if len(g.static) > 0 && g.chance(25) {
-		relations, suffix = append(relations, g.filter(pick(g, g.static))...), " ALLOW FILTERING"
+		relations, suffix = append(relations, g.filter(pick(g, g.static))...), allowFiltering
 	}
-	return "SELECT DISTINCT " + commas(columns, columnName) + " FROM t" + g.where(relations) + g.limit(" LIMIT ", 30, 3) + suffix
+	return "SELECT DISTINCT " + commas(columns, columnName) + " FROM " + g.name + g.where(relations) + g.limit(" LIMIT ", 30, 3) + suffix
 }
 
 func (g *generator) partitionRelations(scope scope) []string {
@@ -126,9 +133,9 @@ func (g *generator) selection() (selectors, groupBy string) {
 func (g *generator) selector() string {
 	c := pick(g, g.columns())
 	switch n := g.random.IntN(100); {
-	case n < 15 && g.style == timestamped:
+	case n < 15 && g.style == timestamped && len(g.cells()) > 0:
 		return g.oneOf("writetime", "writetime", "maxwritetime") + "(" + pick(g, g.cells()).name + ")"
-	case n < 25 && g.style == timestamped:
+	case n < 25 && g.style == timestamped && len(g.cells()) > 0:
 		// The client states the time, so what remains of a TTL is the same on both servers.
 		return "ttl(" + pick(g, g.cells()).name + ")"
 	case n < 30:
@@ -141,6 +148,8 @@ func (g *generator) selector() string {
 	case n < 70 && slices.Contains([]cql.Kind{cql.KindSet, cql.KindMap, cql.KindUDT}, c.typ.Kind):
 		part, _ := g.part(c)
 		return part + alias(c)
+	case n >= 75:
+		return g.computed(c)
 	}
 	return c.name
 }

@@ -24,6 +24,9 @@ const (
 // maxTypeDepth is how deeply types nest.
 const maxTypeDepth = 2
 
+// fixedCompaction keeps DESCRIBE from showing the default, which is a setting of the server.
+const fixedCompaction = "compaction = {'class': 'SizeTieredCompactionStrategy'}"
+
 type column struct {
 	name   string
 	typ    *cql.Type
@@ -32,8 +35,13 @@ type column struct {
 
 func columnName(c column) string { return c.name }
 
-// table is the one table of a schema, named t.
+func (c column) definition() string { return c.name + " " + c.typ.String() }
+
+// table is the one table of a schema, named t, or a view of it.
 type table struct {
+	name                                   string
+	compact                                bool
+	indexes                                []index
 	style                                  style
 	partition, clustering, static, regular []column
 	// descending has an entry for each clustering column.
@@ -50,6 +58,7 @@ func (g *generator) schema() []string {
 	for range g.between(0, 2) {
 		definitions = append(definitions, g.newUserType())
 	}
+	g.name = "t"
 	g.style = pick(g, []style{timestamped, timestamped, timestamped, timestamped, conditional, conditional, conditional, counting})
 	g.partition = g.newColumns("p", pick(g, []int{1, 1, 2}), g.keyType)
 	g.clustering = g.newColumns("c", pick(g, []int{0, 1, 1, 2, 2, 2, 3, 3}), g.keyType)
@@ -57,6 +66,9 @@ func (g *generator) schema() []string {
 		g.static = g.newColumns("s", g.between(0, 2), g.cellType)
 	}
 	g.regular = g.newColumns("v", g.between(1, 4), g.cellType)
+	if g.compact = g.chance(8); g.compact {
+		g.static, g.regular = nil, g.newColumns("v", 1, func() *cql.Type { return g.cellType().Freeze() })
+	}
 	for range g.clustering {
 		g.descending = append(g.descending, g.chance(40))
 	}
@@ -68,14 +80,15 @@ func (g *generator) schema() []string {
 }
 
 func (g *generator) createTable() string {
-	define := func(c column) string { return c.name + " " + c.typ.String() }
 	columns := slices.Concat(
-		each(g.primaryKey(), define),
-		each(g.static, func(c column) string { return define(c) + " STATIC" }),
-		each(g.regular, define))
-	key := append([]string{"(" + commas(g.partition, columnName) + ")"}, each(g.clustering, columnName)...)
-	text := fmt.Sprintf("CREATE TABLE t (%s, PRIMARY KEY (%s))", strings.Join(columns, ", "), strings.Join(key, ", "))
-	var options []string
+		each(g.primaryKey(), column.definition),
+		each(g.static, func(c column) string { return c.definition() + " STATIC" }),
+		each(g.regular, column.definition))
+	text := fmt.Sprintf("CREATE TABLE t (%s, %s)", strings.Join(columns, ", "), g.keyClause())
+	options := []string{fixedCompaction}
+	if g.compact {
+		options = append(options, "COMPACT STORAGE")
+	}
 	if len(g.clustering) > 0 {
 		options = append(options, "CLUSTERING ORDER BY ("+strings.Join(g.orderings(false), ", ")+")")
 	}
@@ -83,6 +96,11 @@ func (g *generator) createTable() string {
 		options = append(options, fmt.Sprint("default_time_to_live = ", 2*shortestTTL))
 	}
 	return text + clause("WITH", options)
+}
+
+func (t *table) keyClause() string {
+	key := append([]string{"(" + commas(t.partition, columnName) + ")"}, each(t.clustering, columnName)...)
+	return "PRIMARY KEY (" + strings.Join(key, ", ") + ")"
 }
 
 // orderings returns the clustering columns with their directions, or the opposite ones.
@@ -121,7 +139,7 @@ func (g *generator) newUserType() string {
 		t.Params = append(t.Params, field.typ)
 	}
 	g.userTypes = append(g.userTypes, t)
-	return fmt.Sprintf("CREATE TYPE %s (%s)", t.Name, commas(fields, func(c column) string { return c.name + " " + c.typ.String() }))
+	return fmt.Sprintf("CREATE TYPE %s (%s)", t.Name, commas(fields, column.definition))
 }
 
 func (g *generator) keyType() *cql.Type {

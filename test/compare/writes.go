@@ -77,6 +77,9 @@ func (g *generator) insert(partition []string) string {
 	values = slices.Concat(values, each(clustering, g.value), each(cells, g.valueOrNull))
 	text := fmt.Sprintf("INSERT INTO t (%s) VALUES (%s)",
 		commas(slices.Concat(g.partition, clustering, cells), columnName), strings.Join(values, ", "))
+	if g.chance(10) {
+		text = "INSERT INTO t " + g.jsonRow(slices.Concat(g.partition, clustering, cells))
+	}
 	if g.style == conditional && g.chance(25) {
 		text += " IF NOT EXISTS"
 	}
