@@ -26,6 +26,8 @@ type statement struct {
 	isQuery bool
 	// isDerived marks the definition of an index or a view, and isIndexed a query of a table that has indexes.
 	isDerived, isIndexed bool
+	// searchesStaticSet marks CONTAINS on a static set, in which Cassandra also finds deleted elements.
+	searchesStaticSet bool
 	// view is the view that a query reads, if any.
 	view *view
 	// delay is how far the time that the client states moves on before the statement.
@@ -58,7 +60,7 @@ type tally struct {
 	faults int
 	// contradictions counts the queries on which its index or view disagreed with its own table.
 	contradictions int
-	// documented counts the refusals that only one server makes, on purpose.
+	// documented counts the differences that are meant.
 	documented int
 }
 

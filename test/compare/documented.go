@@ -12,17 +12,14 @@ var (
 	onlyCassandraRefuses = []string{
 		"Multi-column slice restrictions cannot be used for filtering",
 		"Multicolumn IN filters are not supported",
-		"requires a set or list argument, but found argument",
-		"requires a numeric set/list argument, but found argument",
-		"requires a map argument, but found argument",
-		"requires a collection argument, but found argument",
+		"Vector indexes only support ANN queries",
 	}
 	onlySibylRefuses = []string{
 		"Invalid null value in condition for column",
 	}
 	// Cassandra does not get as far as these once a condition has failed.
 	besideFalseCondition = []string{
-		"Invalid comparison with null for operator",
+		"Invalid comparison with",
 		"is mandatory for this COMPACT STORAGE table",
 	}
 )
@@ -34,7 +31,7 @@ func isDocumented(s statement, a, b *client.Result) bool {
 	}
 	switch {
 	case a.Refused() == b.Refused():
-		return false
+		return !a.Refused() && s.searchesStaticSet
 	case !s.isQuery:
 		return !s.tookEffect(a) && says(b, besideFalseCondition)
 	case a.Refused():

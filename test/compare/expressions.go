@@ -44,16 +44,24 @@ func (g *generator) computed(c column) string {
 	case n < 80 && t.IsNative():
 		return t.String() + g.oneOf("_as_blob", "AsBlob") + "(" + c.name + ")"
 	case t.IsNative():
-		return "CAST(" + c.name + " AS text)"
+		return g.cast(c, "text")
 	}
 	return "(" + c.name + ", " + pick(g, g.columns()).name + ")"
+}
+
+// cast leaves a descending column of the type as it is, since Cassandra takes that for another type.
+func (g *generator) cast(c column, to string) string {
+	if g.isDescending(c) && c.typ.String() == to {
+		return c.name
+	}
+	return "CAST(" + c.name + " AS " + to + ")"
 }
 
 // arithmetic leaves out exp and log, whose last digit may differ.
 func (g *generator) arithmetic(c column) string {
 	switch n := g.random.IntN(100); {
 	case n < 30:
-		return "CAST(" + c.name + " AS " + pick(g, castTargets) + ")"
+		return g.cast(c, pick(g, castTargets))
 	case n < 45:
 		return g.oneOf("abs", "round", "-") + "(" + c.name + ")"
 	}
@@ -66,7 +74,7 @@ func (g *generator) arithmetic(c column) string {
 func (g *generator) ofTime(c column) string {
 	switch n := g.random.IntN(100); {
 	case n < 20:
-		return "CAST(" + c.name + " AS " + g.oneOf("timestamp", "date", "text") + ")"
+		return g.cast(c, g.oneOf("timestamp", "date", "text"))
 	case n < 40:
 		return c.name + g.oneOf(" + ", " - ") + g.oneOf("1d", "1mo", "2y3d", "90m")
 	case n < 60 || c.typ.Kind == cql.KindTime:

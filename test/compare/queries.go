@@ -148,7 +148,7 @@ func (g *generator) selector() string {
 	case n < 70 && slices.Contains([]cql.Kind{cql.KindSet, cql.KindMap, cql.KindUDT}, c.typ.Kind):
 		part, _ := g.part(c)
 		return part + alias(c)
-	case n >= 75:
+	case n >= 75 && (c.typ.IsNative() || !g.isDescending(c)): // Cassandra's functions take no such collection
 		return g.computed(c)
 	}
 	return c.name

@@ -98,6 +98,11 @@ func (g *generator) createTable() string {
 	return text + clause("WITH", options)
 }
 
+func (t *table) isDescending(c column) bool {
+	i := slices.Index(each(t.clustering, columnName), c.name)
+	return i >= 0 && t.descending[i]
+}
+
 func (t *table) keyClause() string {
 	key := append([]string{"(" + commas(t.partition, columnName) + ")"}, each(t.clustering, columnName)...)
 	return "PRIMARY KEY (" + strings.Join(key, ", ") + ")"

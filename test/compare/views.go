@@ -21,8 +21,15 @@ func (g *generator) newView() string {
 	}
 	key = sample(g, key, len(key))
 	v := &view{table: table{name: fmt.Sprint("m", len(g.views)), style: g.style, regular: others}}
-	width := min(pick(g, []int{1, 1, 2}), len(key))
-	v.partition, v.clustering = key[:width], key[width:]
+	width := pick(g, []int{1, 1, 2})
+	for _, c := range key {
+		// In a view's partition key, Cassandra goes on comparing a descending column backwards.
+		if len(v.partition) < width && !g.isDescending(c) {
+			v.partition = append(v.partition, c)
+		} else {
+			v.clustering = append(v.clustering, c)
+		}
+	}
 	selection := "*"
 	if len(g.static) > 0 && !g.slip() || g.chance(50) {
 		v.regular = others[:g.between(0, len(others))]
@@ -33,11 +40,12 @@ func (g *generator) newView() string {
 	}
 	relations := append(each(key, func(c column) string { return c.name + " IS NOT NULL" }), v.filters...)
 	text := fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS SELECT %s FROM t%s %s", v.name, selection, clause("WHERE", relations), v.keyClause())
-	for range v.clustering {
-		v.descending = append(v.descending, g.chance(40))
+	isOrdered := len(v.clustering) > 0 && g.chance(80)
+	for _, c := range v.clustering {
+		v.descending = append(v.descending, isOrdered && g.chance(40) || !isOrdered && g.isDescending(c))
 	}
 	text += " WITH " + fixedCompaction
-	if len(v.clustering) > 0 && g.chance(80) {
+	if isOrdered {
 		text += " AND CLUSTERING ORDER BY (" + strings.Join(v.orderings(false), ", ") + ")"
 	}
 	g.views = append(g.views, v)

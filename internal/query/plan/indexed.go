@@ -70,7 +70,9 @@ func (w *Where) chooseIndexes() {
 
 // needsIndex reports whether Cassandra would use an index, which rules out some other clauses. It uses none for IN.
 func (w *Where) needsIndex() bool {
-	return slices.ContainsFunc(w.Indexed, func(r *Relation) bool { return r.Op != syntax.In && r.indexes[0].Kind != schema.ScyllaLocal })
+	return (w.IsScan() || len(w.Filters) > 0) && slices.ContainsFunc(w.all, func(r *Relation) bool {
+		return len(r.indexes) > 0 && r.Op != syntax.In && r.indexes[0].Kind != schema.ScyllaLocal
+	})
 }
 
 // isServedByIndex reports whether one index, or all of SAI's together, leave nothing to filter.
