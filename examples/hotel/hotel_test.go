@@ -3,19 +3,14 @@ package hotel
 
 import (
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
-	"github.com/sibyldb/sibyl/internal/cql/syntax"
-	"github.com/sibyldb/sibyl/sibyltest"
+	"github.com/sibyldb/sibyl/examples/internal/answers"
 )
 
-// answers holds the rows of each query in 3-queries.cql, in order.
-var answers = [][]string{
+// rows holds the rows of each query in 3-queries.cql, in order.
+var rows = [][]string{
 	{"Old Lighthouse | Quayside Hotel | 4 | 350", "Old Lighthouse | Hilltop Inn | 3 | 1800"},
 	{"Quayside Hotel | 4 | map[city:Exampleton country:GB postcode:EX1 1AA street:1 Quay Road] | 15h0m0s | [en fr]"},
 	{"Old Lighthouse | landmark | 350", "Maritime Museum | museum | 900"},
@@ -34,56 +29,12 @@ var answers = [][]string{
 }
 
 func TestQueries(t *testing.T) {
-	server := sibyltest.Start(t, sibyltest.WithInit("."))
-	session, err := gocql.NewCluster(server.Addr()).CreateSession()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer session.Close()
-
-	script, err := os.ReadFile("3-queries.cql")
-	if err != nil {
-		t.Fatal(err)
-	}
-	queries := syntax.Split(string(script))
-	if len(queries) != len(answers) {
-		t.Fatalf("%d queries, but %d answers", len(queries), len(answers))
-	}
-	for i, span := range queries {
-		name := fmt.Sprint("Q", i+1)
-		t.Run(name, func(t *testing.T) {
-			table, rows := read(t, session.Query(string(script[span.Start:span.End])))
-			if !slices.Equal(rows, answers[i]) {
-				t.Errorf("got  %q\nwant %q", rows, answers[i])
-			}
-			_, comments := read(t, session.Query(
-				"SELECT comment FROM system_schema.tables WHERE keyspace_name = 'hotel' AND table_name = ?", table))
-			if len(comments) != 1 || !strings.HasPrefix(comments[0], name+". ") {
-				t.Errorf("the comment of %s does not name its query: %q", table, comments)
-			}
-		})
-	}
-}
-
-// read returns the table that a query reads, and its rows as text.
-func read(t *testing.T, query *gocql.Query) (table string, rows []string) {
-	t.Helper()
-	iter := query.Iter()
-	columns := iter.Columns()
-	records, err := iter.SliceMap()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, record := range records {
-		var cells []string
-		for _, column := range columns {
-			value := record[column.Name]
-			if date, isDate := value.(time.Time); isDate {
-				value = date.Format(time.DateOnly)
-			}
-			cells = append(cells, fmt.Sprint(value))
+	session, tables := answers.Check(t, rows)
+	for i, table := range tables {
+		var comment string
+		err := session.Query("SELECT comment FROM system_schema.tables WHERE keyspace_name = 'hotel' AND table_name = ?", table).Scan(&comment)
+		if err != nil || !strings.HasPrefix(comment, fmt.Sprintf("Q%d. ", i+1)) {
+			t.Errorf("the comment of %s does not name its query: %q, %v", table, comment, err)
 		}
-		rows = append(rows, strings.Join(cells, " | "))
 	}
-	return columns[0].Table, rows
 }
