@@ -49,6 +49,7 @@ type comparison struct {
 	unpagedA       bool
 	// verbose also reports the reference server's faults and contradictions.
 	verbose bool
+	keep    bool
 	report  io.Writer
 	tally   tally
 }
@@ -88,6 +89,9 @@ func (c *comparison) run(firstSeed uint64, schemas int) error {
 		if err := c.runSchema(seed); err != nil {
 			return fmt.Errorf("seed %d: %w", seed, err)
 		}
+		if c.verbose {
+			fmt.Fprintf(c.report, "-- through seed %d: %s\n", seed, c.tally)
+		}
 	}
 	return nil
 }
@@ -98,13 +102,14 @@ func (c *comparison) runSchema(seed uint64) (err error) {
 	if err != nil {
 		return err
 	}
+	a.Keep = c.keep
 	defer func() { err = errors.Join(err, a.Close()) }()
 	b, err := client.Open(c.addressB)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.Close()) }()
-	judge := &referee{address: c.addressA}
+	judge := &referee{address: c.addressA, keep: c.keep}
 	defer func() { err = errors.Join(err, judge.close()) }()
 	return c.runWorkload(a, b, judge, seed)
 }

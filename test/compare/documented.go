@@ -12,6 +12,7 @@ var (
 	onlyCassandraRefuses = []string{
 		"Multi-column slice restrictions cannot be used for filtering",
 		"Multicolumn IN filters are not supported",
+		"Cannot use CONTAINS KEY on non-map column", // a descending one
 		"Vector indexes only support ANN queries",
 	}
 	onlySibylRefuses = []string{

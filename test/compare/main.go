@@ -26,6 +26,7 @@ func main() {
 	flag.BoolVar(&c.unpagedA, "a-unpaged", false, "read the reference server without paging")
 	flag.IntVar(&c.maxDifferences, "max-differences", 5, "differences after which to leave a schema, or 0 for no limit")
 	flag.BoolVar(&c.verbose, "v", false, "also report where the reference server breaks or contradicts itself")
+	flag.BoolVar(&c.keep, "keep", false, "leave the reference server's keyspaces in place, since Cassandra is slow to drop them")
 	seed := flag.Uint64("seed", 1, "seed of the first schema; each later schema takes the next")
 	schemas := flag.Int("schemas", 10, "number of schemas")
 	flag.Parse()

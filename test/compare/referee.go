@@ -11,6 +11,7 @@ import (
 // referee decides whether a difference comes of the reference server's contradicting itself, as Cassandra's indexes and views can.
 type referee struct {
 	address string
+	keep    bool
 	// twin holds the schema's table without indexes or views. It is opened when first needed, and then given the pending statements.
 	twin    *client.Session
 	pending []statement
@@ -22,6 +23,7 @@ func (r *referee) close() error {
 	if r.twin == nil {
 		return nil
 	}
+	r.twin.Keep = r.keep
 	return r.twin.Close()
 }
 

@@ -89,6 +89,9 @@ func (g *generator) domain(t *cql.Type) []string {
 // value returns one of a column's values or, rarely, something that may not suit it.
 func (g *generator) value(c column) string {
 	if g.chance(25) && g.slip() {
+		if c.typ.Kind == cql.KindTuple || c.typ.Kind == cql.KindUDT { // Cassandra would take a constant for the first field
+			return g.oneOf("null", "[]", "{}")
+		}
 		return g.oneOf("null", "'x'", "1.5", "[]", "{}")
 	}
 	return pick(g, c.domain)

@@ -15,7 +15,7 @@ func (l *library) addSimilarities() {
 		if s.leftSquares == 0 || s.rightSquares == 0 {
 			return 0, cql.Invalidf("Function %s.similarity_cosine doesn't support all-zero vectors.", Keyspace)
 		}
-		return (1 + float32(float64(s.product)/math.Sqrt(float64(s.leftSquares*s.rightSquares)))) / 2, nil
+		return (1 + float32(float64(s.product)/math.Sqrt(float64(s.leftSquares)*float64(s.rightSquares)))) / 2, nil
 	})
 	l.templates["similarity_euclidean"] = similarity(func(s vectorSums) (float32, error) { return 1 / (1 + s.squaredDistance), nil })
 	l.templates["similarity_dot_product"] = similarity(func(s vectorSums) (float32, error) { return (1 + s.product) / 2, nil })

@@ -50,7 +50,7 @@ func (r *Relation) suits(on *schema.Index) bool {
 		return !on.Analysis.Splits()
 	case r.Op == syntax.In:
 		return r.Form != syntax.OnTuple && (on.Kind == schema.Legacy || on.Kind == schema.ScyllaLocal)
-	case r.Form == syntax.OnTuple || t.IsText():
+	case len(r.Columns) > 1 || t.IsText():
 		return false
 	}
 	return on.Kind == schema.SASI || on.Kind == schema.SAI && t.IsNative() && t != cql.Boolean && t != cql.UUID

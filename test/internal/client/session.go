@@ -33,6 +33,8 @@ const (
 type Session struct {
 	// Keyspace is the session's own keyspace, which unqualified names refer to.
 	Keyspace string
+	// Keep has Close leave the keyspace in place.
+	Keep bool
 
 	driver *gocql.Session
 	now    time.Time
@@ -89,9 +91,12 @@ func connect(address, keyspace string) (*gocql.Session, error) {
 	return session, nil
 }
 
-// Close drops the session's keyspace and disconnects.
+// Close drops the session's keyspace, unless it is to be kept, and disconnects.
 func (s *Session) Close() error {
 	defer s.driver.Close()
+	if s.Keep {
+		return nil
+	}
 	return s.driver.Query("DROP KEYSPACE IF EXISTS " + s.Keyspace).Exec()
 }
 
