@@ -133,9 +133,12 @@ func (b *Builder) Build(c *Change, p *mutation.Partition, stored mutation.LiveRo
 	}
 	// Cassandra changes the static cells once for each row, which shows in counters and lists.
 	for i := 0; len(c.static) > 0 && (i < len(c.Rows) || i == 0 && c.StaticOnly); i++ {
+		earlier := p.Static.Cells
+		p.Static.Cells = nil
 		if err := e.edit(&p.Static, stored.Static, c.static); err != nil {
 			return err
 		}
+		p.Static.Cells = append(p.Static.Cells, earlier...)
 	}
 	if p.Rows = c.Rows; len(c.Keys) > 1 {
 		p.Rows = slices.Clone(c.Rows)
@@ -143,6 +146,8 @@ func (b *Builder) Build(c *Change, p *mutation.Partition, stored mutation.LiveRo
 	for i := range p.Rows {
 		row := &p.Rows[i]
 		switch {
+		case c.deletesRows() && len(c.Table.Clustering) == 0:
+			row.Deletion = wide
 		case c.deletesRows():
 			row.Deletion = e.tombstone
 		case c.marksRows():
