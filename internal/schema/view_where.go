@@ -35,6 +35,8 @@ func (p wherePrinter) term(e syntax.Expr) string {
 	case *syntax.Literal:
 		if e.Kind == cql.StringLiteral {
 			return cql.QuoteString(e.Text)
+		} else if e.Kind == cql.NullLiteral {
+			return "NULL"
 		}
 	case *syntax.ColumnRef:
 		return cql.QuoteName(e.Text)

@@ -28,6 +28,8 @@ type statement struct {
 	isDerived, isIndexed bool
 	// searchesStaticSet marks CONTAINS on a static set, in which Cassandra also finds deleted elements.
 	searchesStaticSet bool
+	// widened is a query of t with every cell added to its selectors.
+	widened string
 	// view is the view that a query reads, if any.
 	view *view
 	// delay is how far the time that the client states moves on before the statement.
@@ -59,7 +61,7 @@ type tally struct {
 	writes, withRows, empty, refused, differences int
 	// faults counts the statements on which the reference server broke, leaving nothing to compare with.
 	faults int
-	// contradictions counts the queries on which its index or view disagreed with its own table.
+	// contradictions counts the queries on which it disagreed with its own table.
 	contradictions int
 	// documented counts the differences that are meant.
 	documented int
@@ -135,11 +137,11 @@ func (c *comparison) runWorkload(a, b *client.Session, judge *referee, seed uint
 		}
 		judge.note(s)
 		differs, excused := resultB.Faulted() || !resultA.Faulted() && !resultA.Equal(resultB), false
-		if differs && isDocumented(s, resultA, resultB) {
-			c.tally.documented++
-			continue
-		} else if differs {
-			if excused, err = judge.blamesReference(a, b, s, resultA, resultB); err != nil {
+		if differs {
+			if excused, err = agreeOnAllCells(a, b, s, resultA, resultB); err == nil && !excused {
+				excused, err = judge.blamesReference(a, b, s, resultA, resultB)
+			}
+			if err != nil {
 				return fmt.Errorf("%s: %w", s.Text, err)
 			}
 		}
@@ -152,10 +154,15 @@ func (c *comparison) runWorkload(a, b *client.Session, judge *referee, seed uint
 			if c.tally.contradictions++; c.verbose {
 				report("contradiction")
 			}
+		case differs && !resultB.Faulted() && isDocumented(s, resultA, resultB):
+			c.tally.documented++
 		case differs:
 			c.tally.differences++
 			differences++
 			report(fmt.Sprint("difference ", differences))
+			if judge.filtered != nil {
+				fmt.Fprintf(c.report, "---- a without indexes\n%s\n", judge.filtered)
+			}
 		case resultA.Faulted():
 			if c.tally.faults++; c.verbose {
 				report("fault")

@@ -76,6 +76,9 @@ func (g *generator) statement() (s statement) {
 		s = g.viewQuery()
 	default:
 		s = statement{Request: g.query(), isQuery: true, isIndexed: len(g.indexes) > 0}
+		if selection, rest, _ := strings.Cut(s.Text, " FROM "); !strings.HasSuffix(selection, "*") && !strings.Contains(selection, "DISTINCT") {
+			s.widened = selection + ", " + commas(g.regular, columnName) + " FROM " + rest
+		}
 		s.searchesStaticSet = slices.ContainsFunc(g.static, func(c column) bool {
 			return c.typ.Kind == cql.KindSet && !c.typ.Frozen && strings.Contains(s.Text, c.name+" CONTAINS")
 		})

@@ -33,8 +33,11 @@ func (g *generator) newIndexes() (definitions []string) {
 		if g.chance(10) {
 			class = pick(g, classes)
 		}
-		if class == sai && c.typ.Kind == cql.KindVector {
-			continue // that is a vector index
+		if c.typ.Kind == cql.KindVector {
+			continue // Cassandra takes any index on one for a vector index
+		}
+		if class == sasi && c.typ.IsText() && g.isDescending(c) {
+			continue // Cassandra would not take it for text
 		}
 		parts := []string{""}
 		switch {

@@ -15,9 +15,11 @@ type referee struct {
 	// twin holds the schema's table without indexes or views. It is opened when first needed, and then given the pending statements.
 	twin    *client.Session
 	pending []statement
+	// filtered is the twin's answer to the last statement, if it was asked.
+	filtered *client.Result
 }
 
-func (r *referee) note(s statement) { r.pending = append(r.pending, s) }
+func (r *referee) note(s statement) { r.pending, r.filtered = append(r.pending, s), nil }
 
 func (r *referee) close() error {
 	if r.twin == nil {
@@ -45,6 +47,7 @@ func (r *referee) blamesReference(a, b *client.Session, s statement, resultA, re
 		return false, err
 	}
 	filtered, err := r.twin.Run(client.Request{Text: strings.TrimSuffix(s.Text, allowFiltering) + allowFiltering})
+	r.filtered = filtered
 	return err == nil && filtered.Equal(resultB), err
 }
 

@@ -36,7 +36,9 @@ func (g *generator) newView() string {
 		selection = commas(v.columns(), columnName)
 	}
 	for _, c := range sample(g, g.primaryKey(), pick(g, []int{0, 0, 0, 1, 1, 2})) {
-		v.filters = append(v.filters, g.filter(c)...)
+		if !c.typ.IsCollection() || !g.isDescending(c) {
+			v.filters = append(v.filters, g.filter(c)...)
+		}
 	}
 	relations := append(each(key, func(c column) string { return c.name + " IS NOT NULL" }), v.filters...)
 	text := fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS SELECT %s FROM t%s %s", v.name, selection, clause("WHERE", relations), v.keyClause())

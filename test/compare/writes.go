@@ -77,7 +77,7 @@ func (g *generator) insert(partition []string) string {
 	values = slices.Concat(values, each(clustering, g.value), each(cells, g.valueOrNull))
 	text := fmt.Sprintf("INSERT INTO t (%s) VALUES (%s)",
 		commas(slices.Concat(g.partition, clustering, cells), columnName), strings.Join(values, ", "))
-	if g.chance(10) {
+	if g.chance(10) && (!g.compact || len(g.clustering) > 0) { // Cassandra would miss a hidden column
 		text = "INSERT INTO t " + g.jsonRow(slices.Concat(g.partition, clustering, cells))
 	}
 	if g.style == conditional && g.chance(25) {

@@ -84,14 +84,18 @@ func (w *Where) isServedByIndex() bool {
 	if !isLocated || slices.ContainsFunc(w.Filters, isOnClustering) || slices.ContainsFunc(w.Indexed, isOnClustering) {
 		open = slices.Concat(w.Prefix, w.Bounds, w.Filters)
 	}
-	servesAll := func(matches func(*schema.Index) bool) bool {
-		return !slices.ContainsFunc(open, func(r *Relation) bool { return len(r.Columns) > 1 || !slices.ContainsFunc(r.indexes, matches) })
+	// One of SAI's indexes on a map is enough for all that is asked of the map.
+	hasSAI := func(r *Relation) bool {
+		return len(r.Columns) == 1 && slices.ContainsFunc(open, func(other *Relation) bool {
+			return other.first() == r.first() && slices.ContainsFunc(other.indexes, func(on *schema.Index) bool { return on.Kind == schema.SAI })
+		})
 	}
-	if servesAll(func(on *schema.Index) bool { return on.Kind == schema.SAI }) {
+	if !slices.ContainsFunc(open, func(r *Relation) bool { return !hasSAI(r) }) {
 		return true
 	}
 	return slices.ContainsFunc(open[0].indexes, func(on *schema.Index) bool {
-		return (len(open) == 1 || on.Kind == schema.SASI) && servesAll(func(other *schema.Index) bool { return other == on })
+		return (len(open) == 1 || on.Kind == schema.SASI) &&
+			!slices.ContainsFunc(open, func(r *Relation) bool { return len(r.Columns) > 1 || !slices.Contains(r.indexes, on) })
 	})
 }
 
