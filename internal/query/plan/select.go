@@ -67,7 +67,7 @@ func (b *binder) bindSelect(source *syntax.Select) (_ *Select, err error) {
 	if s.Where, err = b.where(source.Where, allowFiltering, keyspace.IndexesOn(s.Table.Name)); err != nil {
 		return nil, err
 	}
-	if s.Where.needsIndex() && s.Where.ListsPartitions() {
+	if s.Where.needsIndex() && hasIn(s.Where.on(schema.PartitionKey)) {
 		return nil, cql.Invalidf("Select on indexed columns and with IN clause for the PRIMARY KEY are not supported")
 	}
 	s.ShowsLoneStatic = !s.Where.restricts(schema.Clustering) && !s.Where.restricts(schema.Regular)
