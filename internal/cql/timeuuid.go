@@ -45,7 +45,7 @@ func TimeUUIDMillis(value []byte) int64 {
 	if len(value) != uuidSize {
 		return 0
 	}
-	return (int64(uuidTicks(value)) - unixEpochMillis*ticksPerMilli) / ticksPerMilli
+	return int64(uuidTicks(value)/ticksPerMilli) - unixEpochMillis
 }
 
 // ticksAt stops at the years 1582 and 5236, so that a bound beyond them does not wrap around.
