@@ -46,7 +46,7 @@ func (r *referee) blamesReference(a, b *client.Session, s statement, resultA, re
 	if err := r.catchUp(); err != nil {
 		return false, err
 	}
-	filtered, err := r.twin.Run(client.Request{Text: strings.TrimSuffix(s.Text, allowFiltering) + allowFiltering})
+	filtered, err := run(r.twin, client.Request{Text: strings.TrimSuffix(s.Text, allowFiltering) + allowFiltering})
 	r.filtered = filtered
 	return err == nil && filtered.Equal(resultB), err
 }
