@@ -14,9 +14,10 @@ func (p wherePrinter) clause() string { return joined(p.stmt.Where, " AND ", p.r
 
 func (p wherePrinter) relation(r syntax.Relation) string {
 	left := joined(r.Columns, ", ", func(name syntax.Name) string { return cql.QuoteName(name.Text) })
-	if r.Form == syntax.OnTuple {
+	switch r.Form {
+	case syntax.OnTuple:
 		left = "(" + left + ")"
-	} else if r.Form == syntax.OnElement {
+	case syntax.OnElement:
 		left += "[" + p.term(r.Key) + "]"
 	}
 	switch left += " " + r.Op.String(); {
@@ -33,9 +34,10 @@ func (p wherePrinter) terms(terms []syntax.Expr) string { return joined(terms, "
 func (p wherePrinter) term(e syntax.Expr) string {
 	switch e := e.(type) {
 	case *syntax.Literal:
-		if e.Kind == cql.StringLiteral {
+		switch e.Kind {
+		case cql.StringLiteral:
 			return cql.QuoteString(e.Text)
-		} else if e.Kind == cql.NullLiteral {
+		case cql.NullLiteral:
 			return "NULL"
 		}
 	case *syntax.ColumnRef:
