@@ -105,13 +105,13 @@ func (e *edit) viewTable(stmt *syntax.CreateView, base *Table) (*Table, error) {
 // viewColumns returns the columns that a view takes from its base, all as regular ones.
 func (e *edit) viewColumns(stmt *syntax.CreateView, base *Table) (map[string]*Column, error) {
 	var names []syntax.Name
-	for _, selector := range stmt.Selectors {
+	for i, selector := range stmt.Selectors {
 		column, ok := selector.Value.(*syntax.ColumnRef)
 		switch {
 		case selector.Alias.Text != "":
 			return nil, at(selector.Alias, cql.Invalidf("Cannot use aliases when defining a materialized view"))
 		case !ok:
-			return nil, at(selector.Value, cql.Invalidf("Can only select columns by name when defining a materialized view"))
+			return nil, at(selector.Value, cql.Invalidf("Can only select columns by name when defining a materialized view (got %s)", stmt.SelectorTexts[i]))
 		}
 		names = append(names, column.Name)
 	}

@@ -27,7 +27,9 @@ type CreateView struct {
 	IfNotExists bool
 	Name, Base  QualifiedName
 	Selectors   []Selector
-	Where       []Relation
+	// SelectorTexts has each of Selectors as it was written.
+	SelectorTexts []string
+	Where         []Relation
 	// WhereText is Where as it was written, and Markers counts the bind markers in the statement.
 	WhereText string
 	Markers   int

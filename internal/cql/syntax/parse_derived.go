@@ -61,6 +61,11 @@ func (p *parser) createView(start int) Statement {
 	if !p.accept("*") {
 		stmt.Selectors = separated(p, ",", p.selector)
 	}
+	for _, selector := range stmt.Selectors {
+		if !p.stopped() {
+			stmt.SelectorTexts = append(stmt.SelectorTexts, p.source[selector.Value.Source().Start:selector.Value.Source().End])
+		}
+	}
 	p.expect("FROM")
 	stmt.Base = p.tableName()
 	if p.tok.is("WHERE") {

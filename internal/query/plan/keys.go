@@ -122,7 +122,7 @@ func (w *Where) Tokens(env *expr.Env) (mutation.TokenRange, error) {
 			return tokens, cql.Invalidf("Invalid %s token value", cmp.Or(state, "empty"))
 		}
 		switch token := cql.DecodeInt(values[0]); {
-		case token == math.MinInt64:
+		case token == math.MinInt64 && (r.Op != syntax.Equal || w.IsScan()):
 			// No key has the lowest token. It stands for both ends of the ring.
 		case r.Op == syntax.Equal:
 			tokens = mutation.TokenRange{First: token, Last: token}
