@@ -83,8 +83,9 @@ func (p *pass) run(ctx context.Context, from *mutation.Position) error {
 }
 
 func (p *pass) page(ctx context.Context, request *mutation.PageRequest, speaks bool) (*mutation.Position, error) {
-	created, stamp, now := p.created(p.state), p.Replica.Stamp(), p.seconds()
-	request.Garbage = mutation.Garbage{Now: now, Horizon: p.state.Horizon(p.family.Base.Options.GCGraceSeconds, now)}
+	created, stamp := p.created(p.state), p.Replica.Stamp()
+	// Nothing counts as expired, since a fast clock here would then end cells in a view before they end in its table.
+	request.Horizon = p.state.Horizon(p.family.Base.Options.GCGraceSeconds, p.seconds())
 	page, err := request.Page(p.Replica.Store.Read)
 	if err != nil {
 		return nil, err
