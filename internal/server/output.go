@@ -21,7 +21,8 @@ const (
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func releaseBuffer(buffer *[]byte) {
-	if cap(*buffer) <= maxKeptResultSize {
+	// A burst of large replies fills one well past the size of any of them.
+	if cap(*buffer) <= maxUnsentBytes {
 		*buffer = (*buffer)[:0]
 		buffers.Put(buffer)
 	}

@@ -27,7 +27,7 @@ func (b *backlog) note(v mutation.Version) {
 }
 
 // garbageLog tells the sweeper what writes have done since it last looked. It
-// is not stored: after a start, every table is swept once.
+// is not stored: after a start, every table from before it is swept once.
 type garbageLog struct {
 	mu     sync.Mutex
 	tables map[mutation.StorageID]backlog

@@ -51,6 +51,7 @@ type Store struct {
 	heads   headIndex
 	cache   rowCache
 	growth  growthWatch
+	lull    lullWatch
 	// catalog is the last that Follow was given, and full the refusal of writes while the disk is nearly full.
 	catalog atomic.Pointer[schema.Catalog]
 	full    atomic.Pointer[error]
@@ -65,6 +66,7 @@ type Store struct {
 // Open opens a data folder, which it creates if need be.
 func Open(config Config) (*Store, error) {
 	s := &Store{config: config, log: config.Logger, hotRows: make(chan []byte, 1), closing: make(chan struct{})}
+	s.lull.due = make(chan struct{}, 1)
 	s.cache.shardLimit, s.growth.samples = int(config.Memory/rowCacheShare/cacheShards), make(chan []byte, growthSamples)
 	var err error
 	if s.folderLock, err = claimFolder(config.Disk, config.Dir); err == nil {
@@ -79,6 +81,7 @@ func Open(config Config) (*Store, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.background.Go(s.collapseHotRows)
+	s.background.Go(s.flushInLulls)
 	return s, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,13 +39,15 @@ type Sweeper struct {
 	turn sync.Mutex
 	// swept holds each table as it was at its last whole pass. turn guards it.
 	swept map[mutation.StorageID]*schema.Table
+	// firstNew is the first storage that was made since the start, so that the store has noted all of its garbage.
+	firstNew mutation.StorageID
 	// hurry counts the operators who wait for a sweep. While there are any, the background pass does not rest.
 	hurry atomic.Int32
 }
 
 // NewSweeper returns a Sweeper that does nothing until it is run.
 func NewSweeper(store *Store, policy SweepPolicy) *Sweeper {
-	return &Sweeper{store: store, policy: policy, swept: map[mutation.StorageID]*schema.Table{}}
+	return &Sweeper{store: store, policy: policy, swept: map[mutation.StorageID]*schema.Table{}, firstNew: policy.Catalog().NextStorage()}
 }
 
 // Run sweeps, at a gentle pace, the tables that need it, until ctx ends.
@@ -84,7 +87,7 @@ func (s *Sweeper) sweep(table *schema.Table, force bool, pause func() error) err
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	last := s.swept[table.Storage]
-	force = force || last == nil || last != table && len(table.Dropped) > 0
+	force = force || last == nil && table.Storage < s.firstNew || last != table && len(table.Dropped) > 0
 	delete(s.swept, table.Storage)
 	now := s.policy.Now()
 	for _, pass := range []sweep{
@@ -95,6 +98,8 @@ func (s *Sweeper) sweep(table *schema.Table, force bool, pause func() error) err
 		pass.store, pass.pause = s.store, pause
 		if force || s.store.garbage.isDue(pass.table.Storage, now, pass.Horizon) {
 			if err := pass.run(); err != nil {
+				// What the pass did not reach is unknown.
+				s.store.garbage.add(pass.table.Storage, backlog{reclaim: math.MinInt64, purge: math.MinInt64})
 				return err
 			}
 		}

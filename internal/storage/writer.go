@@ -144,6 +144,7 @@ func (w *writer) publish(mutations []*mutation.Mutation) error {
 	}
 	w.store.cache.forget(w.batch)
 	w.store.growth.note(w.batch)
+	w.store.lull.note(w.batch.Len())
 	unsynced.Add(1)
 	if err := w.store.db.ApplyNoSyncWait(w.batch, pebble.Sync); err != nil {
 		unsynced.Add(-1)

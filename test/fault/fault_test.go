@@ -231,7 +231,8 @@ func (r *run) settle(u *user) {
 	build := func() error { return r.derive(lateDerived...) }
 	// A quorum read mends what it finds, so the replicas are compared first, and again afterwards.
 	for _, step := range []func() error{r.checkRing, build, r.checkBuilt, r.checkUnrepairedViews, r.converge, audit, r.checkCopies} {
-		if err := await(healingTime/5, 5*time.Second, step); err != nil {
+		// A cell with a TTL from a fast clock is ended early by that node, not always in a view and its table at once.
+		if err := await(healingTime, 5*time.Second, step); err != nil {
 			s, _ := r.survey() // It only helps to explain the failure.
 			text, _ := json.Marshal(s)
 			r.t.Errorf("%v\nthe cluster: %s", err, text)
