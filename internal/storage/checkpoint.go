@@ -152,7 +152,7 @@ func OpenCheckpoint(disk vfs.FS, dir string, inventory Inventory) (*Checkpoint, 
 func (c *Checkpoint) Read(read *mutation.Read, visitor mutation.Visitor) error {
 	// The node's records were left out, so any table may have heads.
 	c.store.heads.tables.Store(read.Table, true)
-	return c.store.Read(read, visitor)
+	return c.store.readStored(read, visitor)
 }
 
 // Close releases the folder.

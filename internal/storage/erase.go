@@ -2,15 +2,12 @@ package storage
 
 import (
 	"cmp"
-	"errors"
-	"slices"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
 )
 
 // Erase deletes, for good, all that is stored of some tables in some ranges of tokens.
 func (s *Store) Erase(tables []mutation.StorageID, ranges []mutation.TokenRange) error {
-	defer s.cache.suspend(func(id mutation.StorageID) bool { return slices.Contains(tables, id) })()
 	iter, err := s.db.NewIter(nil)
 	if err != nil {
 		return err
@@ -28,10 +25,10 @@ func (s *Store) Erase(tables []mutation.StorageID, ranges []mutation.TokenRange)
 			w.err = cmp.Or(w.err, iter.Error())
 		}
 	}
-	if err := errors.Join(iter.Close(), w.publish(nil)); err != nil {
+	if err := iter.Close(); err != nil {
 		return err
 	}
-	return w.awaitSync()
+	return w.publishRecords()
 }
 
 // DiskUsage returns about how many bytes the tables take.

@@ -24,6 +24,7 @@ type rowMerger struct {
 	key      []byte
 	operands []byte
 	ends     []int
+	versions [][]byte
 
 	row, operand mutation.Row
 	merged       []byte
@@ -31,9 +32,14 @@ type rowMerger struct {
 
 var rowMergers = sync.Pool{New: func() any { return new(rowMerger) }}
 
-func (s *Store) newMerger(key, value []byte) (pebble.ValueMerger, error) {
+func (s *Store) newRowMerger(key []byte) *rowMerger {
 	m := rowMergers.Get().(*rowMerger)
 	m.store, m.key, m.operands, m.ends = s, append(m.key[:0], key...), m.operands[:0], m.ends[:0]
+	return m
+}
+
+func (s *Store) newMerger(key, value []byte) (pebble.ValueMerger, error) {
+	m := s.newRowMerger(key)
 	return m, m.MergeOlder(value)
 }
 
@@ -55,18 +61,27 @@ func (m *rowMerger) Finish(bool) ([]byte, io.Closer, error) {
 		default:
 		}
 	}
-	m.row = mutation.Row{Cells: m.row.Cells[:0]}
+	m.versions = m.versions[:0]
 	start := 0
 	for _, end := range m.ends {
-		if err := m.operand.Decode(nil, m.operands[start:end]); err != nil {
-			return nil, nil, err
+		m.versions, start = append(m.versions, m.operands[start:end]), end
+	}
+	merged, err := m.merge(m.versions...)
+	return merged, m, err
+}
+
+// merge returns bytes that last until Close.
+func (m *rowMerger) merge(versions ...[]byte) ([]byte, error) {
+	m.row = mutation.Row{Cells: m.row.Cells[:0]}
+	for _, version := range versions {
+		if err := m.operand.Decode(nil, version); err != nil {
+			return nil, err
 		}
 		m.row.Absorb(&m.operand)
-		start = end
 	}
 	m.row.Normalize()
 	m.merged = m.row.Append(m.merged[:0])
-	return m.merged, m, nil
+	return m.merged, nil
 }
 
 // Close is called when Pebble no longer needs the merged value.

@@ -35,18 +35,6 @@ func (s *Store) observeWrite(mutations, derived []*mutation.Mutation, watch pace
 	}
 }
 
-// commitObserved is commit for a write that holds its partitions alone.
-func (s *Store) commitObserved(mutations []*mutation.Mutation, fill func(*Derived) error) error {
-	var added []*mutation.Mutation
-	watch := s.timeWrite(mutations)
-	err := s.commit(mutations, true, func(derived *Derived) error {
-		defer func() { added = derived.Mutations }()
-		return fill(derived)
-	})
-	s.observeWrite(mutations, added, watch)
-	return err
-}
-
 func (s *Store) observeTrim(table mutation.StorageID) {
 	if s.observer != nil {
 		s.observer.Trimmed(table)

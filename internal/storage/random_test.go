@@ -18,8 +18,9 @@ var randomKeys = []mutation.Key{
 // randomRun makes the same writes to a store and to partitions in memory, which are never swept.
 type randomRun struct {
 	*fixture
-	rng   *rand.Rand
-	model []*mutation.Partition
+	noRanges bool
+	rng      *rand.Rand
+	model    []*mutation.Partition
 	// floor is the lowest timestamp to write with. It rises when tombstones may have been purged.
 	floor mutation.Timestamp
 }
@@ -41,7 +42,11 @@ func (r *randomRun) writeSomething() {
 	case 0:
 		p.Deletion = deleted
 	case 1, 2, 3:
-		p.Ranges = []mutation.RangeTombstone{{Slice: r.span(), Deletion: deleted}, {Slice: r.span(), Deletion: deleted}}
+		if r.noRanges {
+			p.Rows = rows(n%12, n%12+2, written)
+		} else {
+			p.Ranges = []mutation.RangeTombstone{{Slice: r.span(), Deletion: deleted}, {Slice: r.span(), Deletion: deleted}}
+		}
 	case 4:
 		p.Rows = []mutation.Row{{Key: rowKey(n), Deletion: deleted}}
 	case 5:

@@ -14,6 +14,7 @@ import (
 
 // reader answers one Read from one snapshot.
 type reader struct {
+	store   *Store
 	read    *mutation.Read
 	visitor mutation.Visitor
 	iter    *pebble.Iterator
@@ -25,28 +26,37 @@ type reader struct {
 
 	prefix, start, end, headBytes []byte
 	head, row                     mutation.Row
+	cacheReader
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
 
 // Read gives visitor what is stored, as of one moment.
-func (s *Store) Read(read *mutation.Read, visitor mutation.Visitor) error {
+func (s *Store) Read(read *mutation.Read, visitor mutation.Visitor) (err error) {
 	if s.observer != nil && read.Asked != 0 {
 		m := s.beginMeter(read, visitor)
 		defer s.endMeter(read, m)
 		visitor = m
 	}
-	if table := s.cache.table(read.Table); table != nil && len(read.Keys) == 1 {
-		return s.readThroughCache(table, read, visitor)
+	if len(read.Keys) != 1 || read.Resume != nil || len(read.SlicesOf(read.Keys[0])) == 0 {
+		return s.readStored(read, visitor)
 	}
-	return s.readStored(read, visitor)
+	r := s.newReader(read, visitor)
+	defer r.finish(&err)
+	return r.readOne()
 }
 
-func newReader(read *mutation.Read, visitor mutation.Visitor) *reader {
+func (s *Store) newReader(read *mutation.Read, visitor mutation.Visitor) *reader {
 	r := readers.Get().(*reader)
-	r.read, r.visitor, r.filtered = read, visitor, read.Keys != nil && !read.Reversed
-	r.options = pebble.IterOptions{UseL6Filters: true}
+	r.store, r.read, r.visitor, r.filtered = s, read, visitor, read.Keys != nil && !read.Reversed
+	r.options.LowerBound, r.options.UpperBound, r.options.UseL6Filters = nil, nil, true
 	return r
+}
+
+// open takes the snapshot.
+func (r *reader) open() (err error) {
+	r.iter, err = r.store.db.NewIter(&r.options)
+	return err
 }
 
 // finish releases r, and settles the read's error.
@@ -57,14 +67,14 @@ func (r *reader) finish(err *error) {
 	if r.iter != nil {
 		*err = cmp.Or(*err, r.iter.Close())
 	}
-	if r.read, r.visitor, r.iter = nil, nil, nil; cap(r.headBytes) <= maxPooledBytes {
+	if r.store, r.read, r.visitor, r.iter = nil, nil, nil, nil; cap(r.headBytes) <= maxPooledBytes {
 		readers.Put(r)
 	}
 }
 
 // readStored is Read without the row cache.
 func (s *Store) readStored(read *mutation.Read, visitor mutation.Visitor) (err error) {
-	r := newReader(read, visitor)
+	r := s.newReader(read, visitor)
 	defer r.finish(&err)
 	if read.Keys == nil {
 		r.options.LowerBound, r.options.UpperBound = scanBounds(read)
@@ -72,13 +82,13 @@ func (s *Store) readStored(read *mutation.Read, visitor mutation.Visitor) (err e
 			return nil
 		}
 	}
-	if r.iter, err = s.db.NewIter(&r.options); err != nil {
+	if err := r.open(); err != nil {
 		return err
 	}
 	if read.Keys == nil {
 		return r.scan()
 	}
-	return r.lookUp(s.heads.has(read.Table))
+	return r.lookUp()
 }
 
 func scanBounds(read *mutation.Read) (lower, upper []byte) {
@@ -92,22 +102,15 @@ func scanBounds(read *mutation.Read) (lower, upper []byte) {
 	return lower, appendToken(nil, read.Table, read.Tokens.Last+1)
 }
 
-func (r *reader) lookUp(hasHeads bool) error {
+func (r *reader) lookUp() error {
 	for _, key := range r.read.Keys {
-		r.prefix = appendPrefix(r.prefix[:0], r.read.Table, key)
-		if !r.filtered {
-			r.iter.SetBounds(r.prefix, appendKey(r.end[:0], r.prefix, endOfPartition, nil))
-		}
-		first := r.prefix
-		if wanted := r.read.SlicesOf(key); !hasHeads && r.filtered && len(wanted) > 0 {
-			slice := wanted[0]
-			if r.read.Resumes(key) {
-				slice = slice.Intersect(r.read.Resume.Rest)
+		var first mutation.Slice
+		if wanted := r.read.SlicesOf(key); len(wanted) > 0 {
+			if first = wanted[0]; r.read.Resumes(key) {
+				first = first.Intersect(r.read.Resume.Rest)
 			}
-			r.start = appendKey(r.start[:0], r.prefix, rowSection, slice.Start)
-			first = r.start
 		}
-		if r.seek(first) {
+		if r.seekPartition(key, first.Start) {
 			if err := r.partition(key); err != nil {
 				return err
 			}
@@ -118,6 +121,20 @@ func (r *reader) lookUp(hasHeads bool) error {
 		}
 	}
 	return nil
+}
+
+// seekPartition moves iter to the first key that is needed to read a partition from some row on, and reports whether there is one.
+func (r *reader) seekPartition(key mutation.Key, row []byte) bool {
+	r.prefix = appendPrefix(r.prefix[:0], r.read.Table, key)
+	switch {
+	case !r.filtered:
+		r.end = appendKey(r.end[:0], r.prefix, endOfPartition, nil)
+		r.iter.SetBounds(r.prefix, r.end)
+	case !r.store.heads.has(r.read.Table):
+		r.start = appendKey(r.start[:0], r.prefix, rowSection, row)
+		return r.seek(r.start)
+	}
+	return r.seek(r.prefix)
 }
 
 func (r *reader) scan() error {
@@ -149,15 +166,31 @@ func (r *reader) inSection(section byte) bool {
 
 // partition reads the partition in which iter stands, no further than on the first key that the read needs.
 func (r *reader) partition(key mutation.Key) error {
-	deletion, err := r.readHead()
-	if err != nil {
+	if err := r.readHead(); err != nil {
 		return err
 	}
+	return r.visitStored(key)
+}
+
+// visitStored is partition after readHead.
+func (r *reader) visitStored(key mutation.Key) error {
 	if err := r.openRanges(); err != nil {
 		return err
 	}
 	defer r.closeRanges()
-	return r.read.Visit(r.visitor, key, deletion, &r.head, r.slice)
+	return r.visitPartition(key, r.headBytes, r.slice)
+}
+
+// visitPartition takes the bytes of the head, if there is one.
+func (r *reader) visitPartition(key mutation.Key, head []byte, readSlice func(mutation.Slice) error) error {
+	var deletion mutation.Version
+	if r.head = (mutation.Row{Cells: r.head.Cells[:0]}); len(head) > 0 {
+		if err := r.head.Decode(nil, head); err != nil {
+			return err
+		}
+		deletion, r.head.Deletion = r.head.Deletion, deletion
+	}
+	return r.read.Visit(r.visitor, key, deletion, &r.head, readSlice)
 }
 
 // openRanges opens the partition's range tombstones, if iter stands on one.
@@ -177,82 +210,84 @@ func (r *reader) closeRanges() {
 	}
 }
 
-// readHead sets r.head to the static row, and returns the partition's deletion.
-func (r *reader) readHead() (deletion mutation.Version, err error) {
-	r.head = mutation.Row{Cells: r.head.Cells[:0]}
-	if !r.inSection(headSection) {
-		return deletion, nil
+// readHead sets r.headBytes, and steps past them.
+func (r *reader) readHead() error {
+	if r.headBytes = r.headBytes[:0]; !r.inSection(headSection) {
+		return nil
 	}
 	value, err := r.iter.ValueAndErr()
 	if err != nil {
-		return deletion, err
+		return err
 	}
-	r.headBytes = append(r.headBytes[:0], value...)
-	if err := r.head.Decode(nil, r.headBytes); err != nil {
-		return deletion, err
-	}
-	deletion, r.head.Deletion = r.head.Deletion, deletion
+	r.headBytes = append(r.headBytes, value...)
 	r.iter.Next()
-	return deletion, r.iter.Error()
+	return r.iter.Error()
 }
 
+// slice visits a slice's rows and range tombstones.
 func (r *reader) slice(slice mutation.Slice) error {
 	if r.ranges.iter != nil {
 		r.ranges.seek(slice)
 	}
-	return r.walk(slice)
-}
-
-// walk visits a slice's rows, and the range tombstones from the one that r.ranges stands on.
-func (r *reader) walk(slice mutation.Slice) error {
-	r.start = appendKey(r.start[:0], r.prefix, rowSection, slice.Start)
-	r.end = appendKey(r.end[:0], r.prefix, rowSection, slice.End)
-	walk := r.forward
-	if r.read.Reversed {
-		walk = r.backward
-	}
+	r.aim(slice)
 	// Stepping off a row costs as much as its older versions are many, so a look-up of one does not.
-	if err := walk(slice.IsPoint() && r.read.Keys != nil); err != nil {
-		return err
+	var err error
+	if onlyOne := slice.IsPoint() && r.read.Keys != nil; r.read.Reversed {
+		err = r.backward(onlyOne, r.visitRow)
+	} else {
+		err = r.forward(onlyOne, r.visitRow)
 	}
-	if err := r.iter.Error(); err != nil {
+	if err != nil {
 		return err
 	}
 	return r.ranges.visitThrough(nil, r.visitor)
 }
 
+// aim sets the keys between which forward and backward go.
+func (r *reader) aim(slice mutation.Slice) {
+	r.start = appendKey(r.start[:0], r.prefix, rowSection, slice.Start)
+	r.end = appendKey(r.end[:0], r.prefix, rowSection, slice.End)
+}
+
 // forward relies on iter never having passed the slice's start, so that it often need not seek.
-func (r *reader) forward(onlyOne bool) error {
+func (r *reader) forward(onlyOne bool, visit func(key, value []byte) error) error {
 	if r.iter.Valid() && bytes.Compare(r.iter.Key(), r.start) < 0 {
 		r.seek(r.start)
 	}
 	for ; r.iter.Valid() && bytes.Compare(r.iter.Key(), r.end) < 0; r.iter.Next() {
-		if err := r.visitRow(); err != nil || onlyOne {
+		if err := r.take(visit); err != nil || onlyOne {
 			return err
 		}
 	}
-	return nil
+	return r.iter.Error()
 }
 
-func (r *reader) backward(onlyOne bool) error {
+func (r *reader) backward(onlyOne bool, visit func(key, value []byte) error) error {
 	for r.iter.SeekLT(r.end); r.iter.Valid() && bytes.Compare(r.iter.Key(), r.start) >= 0; r.iter.Prev() {
-		if err := r.visitRow(); err != nil || onlyOne {
+		if err := r.take(visit); err != nil || onlyOne {
 			return err
 		}
 	}
-	return nil
+	return r.iter.Error()
 }
 
-func (r *reader) visitRow() error {
+// take gives visit the row on which iter stands.
+func (r *reader) take(visit func(key, value []byte) error) error {
 	value, err := r.iter.ValueAndErr()
 	if err != nil {
 		return err
 	}
-	if err := r.row.Decode(r.iter.Key()[len(r.prefix)+1:], value); err != nil {
+	return visit(r.iter.Key()[len(r.prefix)+1:], value)
+}
+
+func (r *reader) visitRow(key, value []byte) error {
+	if err := r.row.Decode(key, value); err != nil {
 		return err
 	}
-	if err := r.ranges.visitThrough(&r.row, r.visitor); err != nil {
-		return err
+	if r.ranges.iter != nil {
+		if err := r.ranges.visitThrough(&r.row, r.visitor); err != nil {
+			return err
+		}
 	}
 	return r.visitor.Row(&r.row)
 }

@@ -25,10 +25,7 @@ func (s *Store) PutRecords(groups map[string][]Record) error {
 	for group, records := range groups {
 		w.putRecords(group, records...)
 	}
-	if err := w.publish(nil); err != nil {
-		return err
-	}
-	return w.awaitSync()
+	return w.publishRecords()
 }
 
 // WithRecord runs work, which commits at most once, and stores a record in that

@@ -1,198 +1,183 @@
 package storage
 
 import (
-	"container/list"
-	"maps"
-	"math"
-	"strconv"
+	"encoding/binary"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
-	"github.com/sibyldb/sibyl/internal/schema"
 )
 
 const (
-	// The row cache may grow to this fraction of Config.Memory, beside Pebble's cache.
-	rowCacheShare = 8
-	cacheShards   = 16
+	// The row cache takes up to this fraction of Config.Memory from the block cache, as it grows.
+	rowCacheShare = 2
+	cacheShards   = 64
+	chunkBytes    = 64 << 10
+	// A record in a chunk is its cacheKey, the size of its room, the size of its entry, and that room.
+	recordHeader = 8 + 2 + 2
+	// indexBytes is about what a record takes in its shard's index.
+	indexBytes = 28
+	// A chunk lasts for chunkAges ticks, so that the memory of rows which are no longer read goes back to the block cache.
+	cacheTick = 30 * time.Second
+	chunkAges = 4
 )
 
-// rowCache holds the first rows of partitions that were lately read, for the tables that ask for it.
+// rowCache holds, for each partition that was lately read, an entry with a few of its rows.
+// Finding one takes three or four trips to memory, where Pebble takes dozens.
 //
-// It is never stale. An entry is made with its partition locked against writes,
-// and a write, which holds that lock too, drops the entry before it becomes visible.
-// A deletion of many partitions holds filling instead.
+// Entries lie in large chunks, which the garbage collector need not look into, and leave in the order in which they came.
 type rowCache struct {
-	// tables is nil while no table asks for the cache. The map is replaced, never changed.
-	tables atomic.Pointer[map[mutation.StorageID]*cachedTable]
-	// filling is held, shared, while an entry is made.
-	filling    sync.RWMutex
+	blocks     *pebble.Cache
 	shardLimit int
 	shards     [cacheShards]cacheShard
+	writes     writeStamps
+	cachedTables
 }
 
-type cachedTable struct {
-	// rows is the table's rows_per_partition.
-	rows           int
-	isView         bool
-	hits, requests atomic.Uint64
-}
+// cacheKey is a hash, so an entry also names its partition.
+type cacheKey uint64
 
-// cacheKey has no partition key, so partitions whose tokens collide take turns.
-type cacheKey struct {
-	table mutation.StorageID
-	token int64
+func cacheKeyOf(table mutation.StorageID, token int64) cacheKey {
+	const oddMixer = 0x9E3779B97F4A7C15
+	return cacheKey(uint64(token) + uint64(table)*oddMixer)
 }
 
 type cacheShard struct {
-	mu      sync.Mutex
-	entries map[cacheKey]*list.Element
-	// recent holds each *cacheEntry, the last one used first.
-	recent list.List
-	bytes  int
+	mu    sync.Mutex
+	index map[cacheKey]recordPlace
+	// chunks has the oldest first, whose number is first.
+	chunks []chunk
+	first  uint32
+	// reserved is how much has been taken from the block cache, and release gives it back.
+	reserved int
+	release  func()
 }
 
-func (c *rowCache) table(id mutation.StorageID) *cachedTable {
-	if tables := c.tables.Load(); tables != nil {
-		return (*tables)[id]
-	}
-	return nil
+type recordPlace struct{ chunk, offset uint32 }
+
+type chunk struct {
+	records []byte
+	age     int
 }
 
-func (c *rowCache) shard(key cacheKey) *cacheShard { return &c.shards[uint64(key.token)%cacheShards] }
-
-func (c *rowCache) get(key cacheKey) *cacheEntry {
-	shard := c.shard(key)
+func (c *rowCache) lock(key cacheKey) *cacheShard {
+	shard := &c.shards[key%cacheShards]
 	shard.mu.Lock()
-	defer shard.mu.Unlock()
-	element := shard.entries[key]
-	if element == nil {
+	return shard
+}
+
+func recordAt(records []byte) (key cacheKey, room, size int) {
+	return cacheKey(binary.LittleEndian.Uint64(records)), int(binary.LittleEndian.Uint16(records[8:])), int(binary.LittleEndian.Uint16(records[10:]))
+}
+
+// get returns an entry, or nil. It lasts only while the shard is locked.
+func (s *cacheShard) get(key cacheKey) []byte {
+	place, found := s.index[key]
+	if !found {
 		return nil
 	}
-	shard.recent.MoveToFront(element)
-	return element.Value.(*cacheEntry)
+	record := s.chunks[place.chunk-s.first].records[place.offset:]
+	_, _, size := recordAt(record)
+	return record[recordHeader:][:size]
 }
 
-func (c *rowCache) put(entry *cacheEntry) {
-	shard := c.shard(entry.cacheKey)
-	shard.mu.Lock()
-	defer shard.mu.Unlock()
-	if shard.drop(entry.cacheKey); shard.entries == nil {
-		shard.entries = map[cacheKey]*list.Element{}
-	}
-	shard.entries[entry.cacheKey] = shard.recent.PushFront(entry)
-	for shard.bytes += entry.bytes; shard.bytes > c.shardLimit; {
-		shard.drop(shard.recent.Back().Value.(*cacheEntry).cacheKey)
-	}
-}
-
-func (s *cacheShard) drop(key cacheKey) {
-	if element := s.entries[key]; element != nil {
-		entry := s.recent.Remove(element).(*cacheEntry)
-		entry.dropped.Store(true)
-		s.bytes -= entry.bytes
-		delete(s.entries, key)
-	}
-}
-
-// forget drops the partitions that a batch is about to change. They must be locked.
-func (c *rowCache) forget(batch *pebble.Batch) {
-	tables := c.tables.Load()
-	if tables == nil {
-		return
-	}
-	for changes := batch.Reader(); ; {
-		_, stored, _, more, _ := changes.Next() // A batch that we built always decodes.
-		if !more {
+// put stores a copy of an entry in a locked shard, over the one before it if that has the room.
+func (c *rowCache) put(s *cacheShard, key cacheKey, entry []byte) {
+	if place, found := s.index[key]; found {
+		record := s.chunks[place.chunk-s.first].records[place.offset:]
+		if _, room, _ := recordAt(record); len(entry) <= room {
+			binary.LittleEndian.PutUint16(record[10:], uint16(copy(record[recordHeader:], entry)))
 			return
 		}
-		if len(stored) >= prefixHeader && (*tables)[tableOf(stored)] != nil {
-			key := cacheKey{tableOf(stored), tokenOf(stored)}
-			shard := c.shard(key)
-			shard.mu.Lock()
-			shard.drop(key)
-			shard.mu.Unlock()
+	}
+	if len(s.chunks) == 0 || len(s.chunks[len(s.chunks)-1].records)+recordHeader+len(entry) > chunkBytes {
+		c.addChunk(s)
+	}
+	last := &s.chunks[len(s.chunks)-1]
+	s.index[key] = recordPlace{s.first + uint32(len(s.chunks)-1), uint32(len(last.records))}
+	last.records = binary.LittleEndian.AppendUint64(last.records, uint64(key))
+	last.records = binary.LittleEndian.AppendUint16(last.records, uint16(len(entry)))
+	last.records = binary.LittleEndian.AppendUint16(last.records, uint16(len(entry)))
+	last.records = append(last.records, entry...)
+}
+
+func (s *cacheShard) bytes() int { return len(s.chunks)*chunkBytes + len(s.index)*indexBytes }
+
+func (c *rowCache) addChunk(s *cacheShard) {
+	var memory []byte
+	for len(s.chunks) > 0 && s.bytes()+chunkBytes > c.shardLimit {
+		memory = s.dropOldest()
+	}
+	if memory == nil {
+		memory = make([]byte, chunkBytes)
+	}
+	if s.index == nil {
+		s.index = map[cacheKey]recordPlace{}
+	}
+	s.chunks = append(s.chunks, chunk{records: memory[:0]})
+	c.settle(s)
+}
+
+// dropOldest returns the chunk's memory.
+func (s *cacheShard) dropOldest() []byte {
+	records := s.chunks[0].records
+	for offset := 0; offset < len(records); {
+		key, room, _ := recordAt(records[offset:])
+		if s.index[key] == (recordPlace{s.first, uint32(offset)}) {
+			delete(s.index, key)
+		}
+		offset += recordHeader + room
+	}
+	s.chunks[0] = chunk{}
+	s.chunks, s.first = s.chunks[1:], s.first+1
+	return records
+}
+
+// settle has the block cache leave room for a locked shard.
+func (c *rowCache) settle(s *cacheShard) {
+	if len(s.chunks) == 0 {
+		s.index, s.chunks = nil, nil
+	}
+	if size := s.bytes(); size/chunkBytes != s.reserved/chunkBytes {
+		release := s.release
+		if s.reserved, s.release = size, c.blocks.Reserve(size); release != nil {
+			release()
 		}
 	}
 }
 
-// suspend drops all entries of some tables, and lets no entry be made until resume is called.
-func (c *rowCache) suspend(drops func(mutation.StorageID) bool) (resume func()) {
-	c.filling.Lock()
-	for i := range c.shards {
-		shard := &c.shards[i]
-		shard.mu.Lock()
-		for key := range shard.entries {
-			if drops(key.table) {
-				shard.drop(key)
-			}
-		}
+func (c *rowCache) eachShard(change func(*cacheShard)) {
+	for i := range cacheKey(cacheShards) {
+		shard := c.lock(i)
+		change(shard)
+		c.settle(shard)
 		shard.mu.Unlock()
 	}
-	return c.filling.Unlock
 }
 
-// Follow tells the store of the present schema, and so of the tables whose rows to cache. Calls must not overlap.
-func (s *Store) Follow(catalog *schema.Catalog) {
-	if s.catalog.Swap(catalog) == catalog {
-		return
-	}
-	var old map[mutation.StorageID]*cachedTable
-	if tables := s.cache.tables.Load(); tables != nil {
-		old = *tables
-	}
-	next := map[mutation.StorageID]*cachedTable{}
-	for table := range catalog.RowTables() {
-		if rows, known := rowsToCache(table), old[table.Storage]; known != nil && known.rows == rows {
-			next[table.Storage] = known
-		} else if rows > 0 {
-			next[table.Storage] = &cachedTable{rows: rows, isView: table.IsView}
+// ageRowCache works until the store closes.
+func (s *Store) ageRowCache() {
+	for ticks := time.Tick(cacheTick); ; {
+		select {
+		case <-s.closing:
+			return
+		case <-ticks:
 		}
+		s.cache.eachShard(func(shard *cacheShard) {
+			for i := range shard.chunks {
+				shard.chunks[i].age++
+			}
+			for len(shard.chunks) > 0 && shard.chunks[0].age > chunkAges {
+				shard.dropOldest()
+			}
+		})
 	}
-	if maps.Equal(old, next) {
-		return
-	}
-	// Entries go first, since writes stop dropping them once their table is not listed.
-	defer s.cache.suspend(func(id mutation.StorageID) bool { return old[id] != next[id] })()
-	if len(next) == 0 {
-		s.cache.tables.Store(nil)
-	} else {
-		s.cache.tables.Store(&next)
-	}
-}
-
-func rowsToCache(table *schema.Table) int {
-	switch setting := table.Options.Caching["rows_per_partition"]; setting {
-	case "NONE":
-		return 0
-	case "ALL":
-		return math.MaxInt
-	default:
-		rows, _ := strconv.Atoi(setting) // The schema has checked it.
-		return rows
-	}
-}
-
-// RowCacheHits counts the reads of one of a table's partitions since it asked for the
-// cache, and those of them that the cache alone answered. Both are 0 for any other table.
-func (s *Store) RowCacheHits(table mutation.StorageID) (hits, requests uint64) {
-	if cached := s.cache.table(table); cached != nil {
-		hits = cached.hits.Load()
-		return hits, cached.requests.Load()
-	}
-	return 0, 0
 }
 
 // RowCacheSize returns how many partitions the row cache holds, about how many bytes they take, and how many they may.
 func (s *Store) RowCacheSize() (entries, bytes, capacity int) {
-	for i := range s.cache.shards {
-		shard := &s.cache.shards[i]
-		shard.mu.Lock()
-		entries, bytes = entries+len(shard.entries), bytes+shard.bytes
-		shard.mu.Unlock()
-	}
+	s.cache.eachShard(func(shard *cacheShard) { entries, bytes = entries+len(shard.index), bytes+shard.bytes() })
 	return entries, bytes, s.cache.shardLimit * cacheShards
 }

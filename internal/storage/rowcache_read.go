@@ -2,126 +2,134 @@ package storage
 
 import (
 	"bytes"
-	"sort"
+	"errors"
+	"slices"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
 )
 
-// readThroughCache answers a read of one partition from its entry, and from the store where it goes beyond that.
-func (s *Store) readThroughCache(table *cachedTable, read *mutation.Read, visitor mutation.Visitor) (err error) {
-	table.requests.Add(1)
-	entry, isNew := s.cachedEntry(table, read)
-	if entry == nil {
-		return s.readStored(read, visitor)
+// cacheReader is the part of a reader that uses the row cache.
+type cacheReader struct {
+	entry cacheEntry
+	// encoded is the entry's bytes, and loaded those of the rows that a new one is made from.
+	encoded, loaded []byte
+	// isPlaced is set once iter stands in the partition, and no further than on the first row after the entry.
+	isPlaced bool
+}
+
+// readOne answers a read of one partition from its entry, and from the store where it goes beyond that.
+func (r *reader) readOne() error {
+	cache, key := &r.store.cache, r.read.Keys[0]
+	wanted := r.read.SlicesOf(key)
+	span := mutation.Slice{Start: wanted[0].Start, End: wanted[len(wanted)-1].End}
+	table := cache.table(r.read.Table)
+	if table != nil {
+		table.requests.Add(1)
 	}
-	wanted := read.SlicesOf(read.Keys[0])
-	mayGoBeyond := len(wanted) > 0 && bytes.Compare(wanted[len(wanted)-1].End, entry.end) > 0
-	if mayGoBeyond && read.Reversed {
-		return s.readStored(read, visitor)
-	}
-	r := newReader(read, visitor)
-	defer r.finish(&err)
-	if mayGoBeyond {
-		if r.iter, err = s.db.NewIter(&r.options); err != nil {
+	writes := cache.writes.of(key.Token)
+	stamp := writes.Load()
+	isStill := func() bool { return !isMarked(stamp) && writes.Load() == stamp }
+
+	shard := cache.lock(cacheKeyOf(r.read.Table, key.Token))
+	r.encoded = append(r.encoded[:0], shard.get(cacheKeyOf(r.read.Table, key.Token))...)
+	shard.mu.Unlock()
+	found := r.entry.decode(r.encoded, r.read.Table, key.Bytes)
+	begins := found && r.entry.Contains(span.Start)
+	// The rest must come from the moment that the entry shows, so the iterator is made before it is known to be needed.
+	if isWhole := begins && bytes.Compare(span.End, r.entry.End) <= 0; !isWhole || !isStill() {
+		if err := r.open(); err != nil {
 			return err
 		}
-		// Unless the entry has outlasted the making of iter, the two may show different moments.
-		if entry.dropped.Load() {
-			return r.lookUp(true)
+		switch {
+		case r.read.Reversed || !isStill():
+			return r.lookUp()
+		case table != nil && !found:
+			return r.readAndKeep(mutation.AllRows, table.rows, largeEntryBytes, isStill)
+		case table == nil && !begins && (len(span.Start) == 0 || span.IsPoint()):
+			return r.readAndKeep(span, smallEntryRows, smallEntryBytes, isStill)
+		case !begins:
+			return r.lookUp()
 		}
 	}
-	c := cacheReader{reader: r, entry: entry}
-	err = c.visit()
-	if !isNew && !c.wentBeyond {
+	r.isPlaced = false
+	err := r.visitEntry()
+	if table != nil && !r.isPlaced {
 		table.hits.Add(1)
 	}
 	return err
 }
 
-// cacheReader reads an entry, and goes on with its reader's iter.
-type cacheReader struct {
-	*reader
-	entry      *cacheEntry
-	wentBeyond bool
-}
-
-func (c *cacheReader) visit() error {
-	if c.entry.head == nil {
-		return nil
+// readAndKeep makes an entry on the way, of the first rows of a span that does not begin after the read's.
+func (r *reader) readAndKeep(span mutation.Slice, rows, size int, isStill func() bool) error {
+	key := r.read.Keys[0]
+	if !r.seekPartition(key, span.Start) {
+		return r.iter.Error()
 	}
-	if err := c.head.Decode(nil, c.entry.head); err != nil {
+	if err := r.readHead(); err != nil {
 		return err
 	}
-	deletion := c.head.Deletion
-	c.head.Deletion = mutation.Version{}
-	defer c.closeRanges()
-	return c.read.Visit(c.visitor, c.read.Keys[0], deletion, &c.head, c.visitSlice)
-}
-
-func (c *cacheReader) visitSlice(slice mutation.Slice) error {
-	cached := slice.Intersect(mutation.Slice{End: c.entry.end})
-	beyond := slice.Intersect(mutation.Slice{Start: c.entry.end, End: slice.End})
-	if !cached.IsEmpty() {
-		if err := c.visitCached(cached); err != nil {
-			return err
+	if r.inSection(rangeSection) {
+		return r.visitStored(key)
+	}
+	if err := r.loadEntry(span, rows, size-len(key.Bytes)-len(r.headBytes)); err != nil && !errors.Is(err, mutation.ErrStop) {
+		return err
+	}
+	// Absence is not kept: bloom filters find it quickly, and the same key is seldom asked for again.
+	if len(r.entry.rows) > 0 {
+		if r.encoded = r.entry.append(r.encoded[:0]); len(r.encoded) <= largeEntryBytes {
+			shard := r.store.cache.lock(cacheKeyOf(r.read.Table, key.Token))
+			if isStill() {
+				r.store.cache.put(shard, cacheKeyOf(r.read.Table, key.Token), r.encoded)
+			}
+			shard.mu.Unlock()
 		}
 	}
-	if beyond.IsEmpty() {
+	r.isPlaced = true
+	return r.visitEntry()
+}
+
+// loadEntry sets r.entry to the first rows of a slice, and leaves iter on the next.
+func (r *reader) loadEntry(span mutation.Slice, rows, room int) error {
+	entry := &r.entry
+	*entry = cacheEntry{table: r.read.Table, partition: r.read.Keys[0].Bytes, head: r.headBytes, Slice: span, rows: entry.rows[:0]}
+	r.loaded = r.loaded[:0]
+	keep := func(data []byte) []byte {
+		r.loaded = append(r.loaded, data...)
+		return slices.Clip(r.loaded[len(r.loaded)-len(data):])
+	}
+	r.aim(span)
+	return r.forward(span.IsPoint(), func(key, value []byte) error {
+		if len(entry.rows) == rows || len(r.loaded)+len(key)+len(value) > room {
+			entry.End = keep(key)
+			return mutation.ErrStop
+		}
+		entry.rows = append(entry.rows, cachedRow{keep(key), keep(value)})
 		return nil
-	}
-	if !c.wentBeyond {
-		if err := c.goBeyond(); err != nil {
-			return err
-		}
-	}
-	if c.ranges.iter != nil {
-		// A tombstone that lies across the entry's end must not come twice.
-		if c.ranges.seek(beyond); !cached.IsEmpty() && c.ranges.valid && bytes.Compare(c.ranges.current.Start, c.entry.end) < 0 {
-			c.ranges.next()
-		}
-	}
-	return c.walk(beyond)
+	})
 }
 
-func (c *cacheReader) goBeyond() error {
-	c.wentBeyond = true
-	c.prefix = appendPrefix(c.prefix[:0], c.read.Table, c.read.Keys[0])
-	c.start = appendKey(c.start[:0], c.prefix, rangeSection, nil)
-	if !c.seek(c.start) {
-		return c.iter.Error()
-	}
-	return c.openRanges()
-}
-
-func (c *cacheReader) visitCached(slice mutation.Slice) error {
-	rows, ranges := c.entry.rows, c.entry.ranges
-	rows = rows[:sort.Search(len(rows), func(i int) bool { return bytes.Compare(rows[i].key, slice.End) >= 0 })]
-	rows = rows[sort.Search(len(rows), func(i int) bool { return bytes.Compare(rows[i].key, slice.Start) >= 0 }):]
-	ranges = ranges[:sort.Search(len(ranges), func(i int) bool { return bytes.Compare(ranges[i].Start, slice.End) >= 0 })]
-	ranges = ranges[sort.Search(len(ranges), func(i int) bool { return bytes.Compare(ranges[i].End, slice.Start) > 0 }):]
-	for reversed := c.read.Reversed; len(rows)+len(ranges) > 0; {
-		row, laterRows := takeNext(rows, reversed)
-		tombstone, laterRanges := takeNext(ranges, reversed)
-		var err error
-		if row == nil || tombstone != nil && c.read.Reaches(tombstone.Slice, row.key) {
-			ranges, err = laterRanges, c.visitor.Range(*tombstone)
-		} else if rows, err = laterRows, c.row.Decode(row.key, row.value); err == nil {
-			err = c.visitor.Row(&c.row)
+func (r *reader) visitEntry() error {
+	return r.visitPartition(r.read.Keys[0], r.entry.head, func(slice mutation.Slice) error {
+		first, _ := r.entry.find(slice.Start)
+		end, _ := r.entry.find(slice.End)
+		for i := first; i < end; i++ {
+			row := r.entry.rows[i]
+			if r.read.Reversed {
+				row = r.entry.rows[end-1-(i-first)]
+			}
+			if err := r.visitRow(row.key, row.value); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return err
+		beyond := slice.Intersect(mutation.Slice{Start: r.entry.End, End: slice.End})
+		if beyond.IsEmpty() {
+			return nil
 		}
-	}
-	return nil
-}
-
-// takeNext returns the first or last item, or nil, and the others.
-func takeNext[T any](items []T, reversed bool) (*T, []T) {
-	switch last := len(items) - 1; {
-	case last < 0:
-		return nil, nil
-	case reversed:
-		return &items[last], items[:last]
-	}
-	return &items[0], items[1:]
+		if !r.isPlaced {
+			r.isPlaced, r.prefix = true, appendPrefix(r.prefix[:0], r.read.Table, r.read.Keys[0])
+			r.aim(beyond)
+			r.seek(r.start)
+		}
+		return r.slice(beyond)
+	})
 }

@@ -28,7 +28,7 @@ import (
 type Config struct {
 	Disk vfs.FS
 	Dir  string
-	// Memory is shared between the block cache and the memtables, in bytes.
+	// Memory is shared between the block cache, the row cache and the memtables, in bytes.
 	Memory int64
 	Logger *slog.Logger
 }
@@ -66,8 +66,10 @@ type Store struct {
 // Open opens a data folder, which it creates if need be.
 func Open(config Config) (*Store, error) {
 	s := &Store{config: config, log: config.Logger, hotRows: make(chan []byte, 1), closing: make(chan struct{})}
-	s.lull.due = make(chan struct{}, 1)
+	s.lull.due, s.commits.turn = make(chan struct{}, 1), make(chan struct{}, 1)
 	s.cache.shardLimit, s.growth.samples = int(config.Memory/rowCacheShare/cacheShards), make(chan []byte, growthSamples)
+	s.cache.blocks = pebble.NewCache(config.Memory)
+	defer s.cache.blocks.Unref()
 	var err error
 	if s.folderLock, err = claimFolder(config.Disk, config.Dir); err == nil {
 		if s.db, err = pebble.Open(config.Disk.PathJoin(config.Dir, storeFolder), s.options(config)); err != nil {
@@ -82,6 +84,7 @@ func Open(config Config) (*Store, error) {
 	}
 	s.background.Go(s.collapseHotRows)
 	s.background.Go(s.flushInLulls)
+	s.background.Go(s.ageRowCache)
 	return s, nil
 }
 
@@ -96,6 +99,7 @@ func (s *Store) options(config Config) *pebble.Options {
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 
 		// Pebble takes the memtables' memory out of the cache.
+		Cache:                       s.cache.blocks,
 		CacheSize:                   config.Memory,
 		MemTableSize:                uint64(memtable),
 		MemTableStopWritesThreshold: 3,

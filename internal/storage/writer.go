@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -19,24 +18,28 @@ type writer struct {
 	batch *pebble.Batch
 	// err is the first failure to add to batch.
 	err error
-	// syncing is set once batch is visible and on its way to the disk.
-	syncing bool
+	// isUnsynced is set once batch is published, and counts in commitQueue.unsynced until the writer is released.
+	isUnsynced bool
 
 	// newHeads are the tables that batch adds to the headIndex.
 	newHeads []mutation.StorageID
 
 	prefix, key, value []byte
+	entry              cacheEntry
 }
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
 
 func (s *Store) newWriter() *writer {
 	w := writers.Get().(*writer)
-	w.store, w.batch, w.err, w.syncing, w.newHeads = s, s.db.NewBatch(), nil, false, nil
+	w.store, w.batch, w.err, w.isUnsynced, w.newHeads = s, s.db.NewBatch(), nil, false, nil
 	return w
 }
 
 func (w *writer) release() {
+	if w.isUnsynced {
+		w.store.commits.unsynced.Add(-1)
+	}
 	w.batch.Close()
 	if w.store, w.batch = nil, nil; cap(w.value) <= maxPooledBytes {
 		writers.Put(w)
@@ -122,7 +125,7 @@ func (w *writer) addRanges(added []mutation.RangeTombstone) error {
 
 func (w *writer) check() error { return cmp.Or(w.store.commits.failed(), w.err) }
 
-// publish adds the mutations, makes the batch visible and starts its sync. If it succeeds, call awaitSync.
+// publish adds the mutations, and makes the batch visible. Sync before releasing the writer.
 func (w *writer) publish(mutations []*mutation.Mutation) error {
 	for _, m := range mutations {
 		w.add(m)
@@ -131,26 +134,16 @@ func (w *writer) publish(mutations []*mutation.Mutation) error {
 		w.putRecords(rider.group, rider.record)
 		w.store.commits.rider.Store(nil)
 	}
-	unsynced := &w.store.commits.unsynced
-	if w.batch.Empty() {
-		if unsynced.Load() == 0 {
-			return w.check()
-		}
-		// The caller may have read an unsynced write. The log is ordered, so syncing any later entry covers it.
-		w.err = cmp.Or(w.err, w.batch.LogData(nil, nil))
-	}
-	if err := w.check(); err != nil {
+	if err := w.check(); err != nil || w.batch.Empty() {
 		return err
 	}
-	w.store.cache.forget(w.batch)
 	w.store.growth.note(w.batch)
 	w.store.lull.note(w.batch.Len())
-	unsynced.Add(1)
-	if err := w.store.db.ApplyNoSyncWait(w.batch, pebble.Sync); err != nil {
-		unsynced.Add(-1)
+	w.isUnsynced = true
+	w.store.commits.unsynced.Add(1)
+	if err := w.apply(); err != nil {
 		return err
 	}
-	w.syncing = true
 	for _, table := range w.newHeads {
 		w.store.heads.tables.Store(table, true)
 	}
@@ -158,25 +151,19 @@ func (w *writer) publish(mutations []*mutation.Mutation) error {
 	return nil
 }
 
-func (w *writer) awaitSync() error {
-	if !w.syncing {
-		return nil
+// publishRecords is publish for a batch without mutations, and returns when it is on disk.
+// It joins no group, whose leader may be waiting for a lock that the caller holds.
+func (w *writer) publishRecords() error {
+	if err := w.publish(nil); err != nil {
+		return err
 	}
-	defer w.store.commits.unsynced.Add(-1)
-	if err := w.batch.SyncWait(); err != nil {
-		failure := fmt.Errorf("the commit log could not be synced, so writes are refused until a restart: %w", err)
-		if w.store.commits.failure.CompareAndSwap(nil, &failure) {
-			w.store.log.Error(failure.Error())
-		}
-		return failure
-	}
-	return nil
+	return w.store.syncLog()
 }
 
+// publishUnsynced is for a change that a crash may undo.
 func (w *writer) publishUnsynced() error {
 	if err := w.check(); err != nil || w.batch.Empty() {
 		return err
 	}
-	w.store.cache.forget(w.batch)
-	return w.store.db.Apply(w.batch, pebble.NoSync)
+	return w.apply()
 }
