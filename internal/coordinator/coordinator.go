@@ -66,6 +66,8 @@ type Request struct {
 	Now mutation.Seconds
 	// Tombstones counts the range tombstones, dead rows, and dead cells of live rows that reads have passed over.
 	Tombstones int
+	// SyncsLater lets a write to this node alone return before it is on disk. If it does, it sets IsUnsynced.
+	SyncsLater, IsUnsynced bool
 	// Trace is nil unless the request is traced.
 	Trace *trace.Recorder
 }
@@ -115,6 +117,17 @@ func (c *Coordinator) locally(request *Request, work func() error) error {
 	defer c.Replica.Exit(fence)
 	defer request.Trace.Local()()
 	return work()
+}
+
+// sync ends a request that this node alone has answered, or leaves that to its caller.
+func (c *Coordinator) sync(request *Request, err error) error {
+	if err != nil {
+		return err
+	}
+	if request.IsUnsynced = request.SyncsLater; request.IsUnsynced {
+		return nil
+	}
+	return c.Replica.Store.Sync()
 }
 
 // outdated is a replica's refusal of a request that was routed by old metadata.

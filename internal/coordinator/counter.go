@@ -26,7 +26,7 @@ func (c *Coordinator) Increment(request *Request, writes Writes) error {
 			return err
 		}
 		if isSole {
-			return c.storeShards(request, writes)
+			return c.sync(request, c.storeShards(request, writes))
 		}
 		for ; len(writes.Mutations) > 0; writes.Tables, writes.Mutations = writes.Tables[1:], writes.Mutations[1:] {
 			if err := c.increment(request, writes.Tables[0], writes.Mutations[0]); err != nil {
@@ -63,6 +63,9 @@ func (c *Coordinator) lead(request *Request, table *schema.Table, m *mutation.Mu
 	if err := c.storeShards(request, Writes{Tables: []*schema.Table{table}, Mutations: []*mutation.Mutation{m}}); err != nil {
 		return err
 	}
+	if err := c.Replica.Store.Sync(); err != nil {
+		return err
+	}
 	return c.reroute(request, func() error {
 		d, err := c.address(request, table, m.Key.Token, request.Consistency)
 		if err != nil {
@@ -75,7 +78,7 @@ func (c *Coordinator) lead(request *Request, table *schema.Table, m *mutation.Mu
 	})
 }
 
-// storeShards turns the amounts in writes into shards, and returns once those are on disk.
+// storeShards turns the amounts in writes into shards, which must be synced before they leave this node.
 func (c *Coordinator) storeShards(request *Request, writes Writes) error {
 	path := binary.AppendUvarint(bytes.Clone(c.Cluster.ID[:]), request.State.ShardGeneration)
 	return c.locally(request, func() error {

@@ -155,7 +155,7 @@ func (p *proposer) runAlone() (done bool, err error) {
 			return err
 		})
 	})
-	return done, err
+	return done, p.sync(p.request, err)
 }
 
 // round tries one ballot.

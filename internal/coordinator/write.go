@@ -39,7 +39,7 @@ func (c *Coordinator) Write(request *Request, writes Writes) error {
 			if err != nil {
 				return err
 			}
-			return c.locally(request, func() error { return c.Replica.Apply(request.Context, request.State, stamp, writes.Mutations) })
+			return c.sync(request, c.locally(request, func() error { return c.Replica.Publish(request.Context, request.State, stamp, writes.Mutations) }))
 		}
 		attempts++
 		return c.replicateAll(request, writes, &writeType)

@@ -62,7 +62,7 @@ func (s *Service) Commit(state *metadata.State, mutations []*mutation.Mutation, 
 	return c.begun[len(c.begun)-1].done, nil
 }
 
-// run commits mutations with the updates that work finds while their partitions are locked. Those leave the node only after the sync.
+// run commits mutations with the updates that work finds while their partitions are locked.
 func (c *commit) run(mutations []*mutation.Mutation, work func() error) error {
 	err := c.Replica.Store.Derive(mutations, func(derived *storage.Derived) error {
 		c.derived = derived

@@ -178,6 +178,10 @@ func (o *outbox) dispatch(ctx context.Context) {
 
 // deliver sends parcels, deletes those that arrive, and returns the others.
 func (o *outbox) deliver(ctx context.Context, parcels []*parcel, reach coordinator.Reach) (left []*parcel) {
+	// An update must not leave while a crash could still undo its write.
+	if o.service.Replica.Store.Sync() != nil {
+		return parcels
+	}
 	var all []*mutation.Mutation
 	for _, p := range parcels {
 		if err := p.open(); err != nil {
@@ -240,7 +244,7 @@ func (o *outbox) resend(ctx context.Context, last string) error {
 			}
 			return record.Key < last && size < deliveryBytes
 		})
-		if err := errors.Join(err, store.Sync()); err != nil || len(parcels) == 0 {
+		if err != nil || len(parcels) == 0 {
 			return err
 		}
 		left := o.deliver(ctx, parcels, coordinator.Nearby)

@@ -179,8 +179,9 @@ func (s *Service) scanStep(ctx context.Context, sc *scan, others []*scan) error 
 		stored.Rows = slices.DeleteFunc(stored.Rows, func(row mutation.Row) bool { return !stored.DeletionOver(row.Key).Exists() })
 		return c.add(family, view.NewChange(nil, stored, s.deletedAt(state)))
 	})
-	if err == nil {
-		sc.Rest = rest.Rest
+	if err != nil {
+		return err
 	}
-	return err
+	sc.Rest = rest.Rest
+	return s.Replica.Store.Sync()
 }

@@ -107,14 +107,14 @@ func (e *Engine) IsStale(s *Statement) bool {
 // OnSchemaChange has listener told, in order, of each change that clients should hear of. It must not block.
 func (e *Engine) OnSchemaChange(listener func(schema.Change)) { e.Cluster.Log.OnSchemaChange(listener) }
 
-// Execute runs a statement and sets result. A write is durable when it returns.
+// Execute runs a statement and sets result. A write is durable when it returns, unless it sets result.Unsynced.
 func (e *Engine) Execute(ctx context.Context, s *Statement, options *Options, result *Result) (err error) {
 	x := e.begin(ctx, options, result)
 	defer x.end()
 	if err := x.admit(); err != nil {
 		return err
 	}
-	defer e.measure(s.plan, options.Consistency).end(&err)
+	defer x.conclude(e.measure(s.plan, options.Consistency), &err)
 	if err := x.bindValues(&x.env, s, options.Values); err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (e *Engine) Batch(ctx context.Context, kind syntax.BatchKind, entries []Bat
 	if err := x.authorizeWrites(writes...); err != nil {
 		return err
 	}
-	defer e.measureBatch(batch).end(&err)
+	defer x.conclude(e.measureBatch(batch), &err)
 	envs := slices.Repeat([]expr.Env{x.env}, len(entries))
 	for i, entry := range entries {
 		if err := x.bindValues(&envs[i], entry.Statement, entry.Values); err != nil {

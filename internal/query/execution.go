@@ -46,7 +46,7 @@ func (e *Engine) begin(ctx context.Context, options *Options, result *Result) *e
 	x.env = expr.Env{Now: now, Seconds: seconds}
 	x.request = coordinator.Request{
 		Context: ctx, State: e.Cluster.Log.State(), Now: seconds, Trace: options.Trace,
-		Consistency: options.Consistency, SerialConsistency: options.SerialConsistency,
+		Consistency: options.Consistency, SerialConsistency: options.SerialConsistency, SyncsLater: options.SyncsLater,
 	}
 	x.request.Trace.Event("Executing the statement")
 	return x

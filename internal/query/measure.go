@@ -53,8 +53,7 @@ type measurement struct {
 	writes []*plan.Write
 }
 
-// end is deferred, so it takes the place of the request's error.
-func (m measurement) end(err *error) {
+func (m measurement) end(err error) {
 	var room [8]*schema.Table
 	others := room[:0]
 	for _, write := range m.writes {
@@ -62,5 +61,5 @@ func (m measurement) end(err *error) {
 			others = append(others, write.Table)
 		}
 	}
-	m.End(others, *err)
+	m.End(others, err)
 }

@@ -33,6 +33,8 @@ type Options struct {
 	User auth.User
 	// Trace is nil unless the request is traced.
 	Trace *trace.Recorder
+	// SyncsLater lets the statement set Result.Unsynced in place of waiting for the disk.
+	SyncsLater bool
 }
 
 // ResultKind says which fields of a Result are set.
@@ -50,6 +52,7 @@ const (
 type Result struct {
 	Kind     ResultKind
 	Warnings []string
+	Unsynced Unsynced
 
 	Columns  []cql.Column
 	RowCount int

@@ -95,7 +95,7 @@ func (t *task) recycle() (cost int64) {
 		<-t.conn.server.budget.overdraft
 	}
 	cost, body := t.cost, t.envelope.Body
-	*t = task{}
+	*t = task{heldReply: heldReply{sendHeld: t.sendHeld}}
 	if cap(body) <= maxKeptBodySize {
 		t.envelope.Body = body
 	}

@@ -20,6 +20,7 @@ type task struct {
 	cost int64
 	// overdrawn is set if the task holds the budget's overdraft.
 	overdrawn bool
+	heldReply
 }
 
 var freeTasks = sync.Pool{New: func() any { return new(task) }}

@@ -59,9 +59,10 @@ func (w *worker) run(t *task, followUps *queue) {
 	if err != nil {
 		w.fail(err)
 	}
-	w.conn, w.envelope = nil, nil
 	isLarge := cap(t.envelope.Body) > maxKeptBodySize || cap(w.head)+cap(w.result.Data) > maxKeptResultSize
-	isWorthFlushing := c.enqueue(w.head, w.tail, t.recycle(), followUps)
+	isHeld := w.holdReply(t)
+	w.conn, w.envelope = nil, nil
+	isWorthFlushing := !isHeld && c.enqueue(w.head, w.tail, t.recycle(), followUps)
 	if isLarge {
 		w.call = call{}
 	}
@@ -165,7 +166,7 @@ func (c *call) setOptions(keyspace string) {
 		Consistency: r.Consistency, SerialConsistency: r.SerialConsistency,
 		PageSize: r.PageSize, PagingState: r.PagingState,
 		Timestamp: mutation.Never, Now: mutation.Seconds(r.Now),
-		Keyspace: keyspace, Local: c.conn.local, User: *c.conn.user.Load(), Trace: c.trace,
+		Keyspace: keyspace, Local: c.conn.local, User: *c.conn.user.Load(), Trace: c.trace, SyncsLater: c.trace == nil,
 	}
 	if r.Timestamp != protocol.NoTimestamp {
 		c.options.Timestamp = mutation.Timestamp(r.Timestamp)

@@ -6,24 +6,24 @@ import (
 	"github.com/sibyldb/sibyl/internal/mutation"
 )
 
-// Apply stores normalized mutations, all or none, each for a different
-// partition. It returns when they are on disk.
+// Apply is Publish and then Sync.
 func (s *Store) Apply(mutations []*mutation.Mutation) error {
-	// A range tombstone is cut to fit among those already stored, so it is not blind.
-	if slices.ContainsFunc(mutations, func(m *mutation.Mutation) bool { return len(m.Ranges) > 0 }) {
-		return s.Derive(mutations, func(*Derived) error { return nil })
-	}
-	defer s.observeWrite(mutations, nil, s.timeWrite(mutations))
-	if err := s.CheckRoom(); err != nil {
+	if err := s.Publish(mutations); err != nil {
 		return err
 	}
-	return s.commitTogether(mutations)
+	return s.Sync()
 }
 
-// Update is Apply for mutations that depend on stored data. It locks their
+// Publish makes normalized mutations visible, all or none, each for a different partition.
+func (s *Store) Publish(mutations []*mutation.Mutation) error {
+	// A range tombstone is cut to fit among those already stored, so it is not blind.
+	alone := slices.ContainsFunc(mutations, func(m *mutation.Mutation) bool { return len(m.Ranges) > 0 })
+	return s.commit(mutations, alone, nil)
+}
+
+// Update is Publish for mutations that depend on stored data. It locks their
 // partitions against all other writes and calls fill, which reads them and
-// completes the mutations, or leaves them empty. When Update returns, what fill
-// read is on disk too.
+// completes the mutations, or leaves them empty. What fill read may not be on disk either.
 func (s *Store) Update(mutations []*mutation.Mutation, fill func() error) error {
 	return s.Derive(mutations, func(*Derived) error { return fill() })
 }
@@ -40,42 +40,34 @@ func (d *Derived) Put(group string, record Record) { d.writer.putRecords(group, 
 
 // Derive is Update for a fill that may add to the commit.
 func (s *Store) Derive(mutations []*mutation.Mutation, fill func(*Derived) error) error {
-	var derived Derived
-	watch := s.timeWrite(mutations)
-	defer func() { s.observeWrite(mutations, derived.Mutations, watch) }()
-	if err := s.CheckRoom(); err != nil {
+	return s.commit(mutations, true, fill)
+}
+
+// commit is the one way in for every mutation.
+func (s *Store) commit(mutations []*mutation.Mutation, alone bool, fill func(*Derived) error) error {
+	if err := s.CheckRoom(); err != nil && len(mutations) > 0 {
 		return err
 	}
-	w := s.newWriter()
+	w, watch := s.newWriter(), s.timeWrite(mutations)
 	defer w.release()
-	derived.writer = w
-	err := s.locks.hold(mutations, true, func() error {
-		if err := fill(&derived); err != nil {
-			return err
+	err := s.locks.hold(mutations, alone, func() error {
+		if fill != nil {
+			if err := fill(&w.derived); err != nil {
+				return err
+			}
 		}
-		if len(derived.Mutations) == 0 {
+		if len(w.derived.Mutations) == 0 {
 			return w.publish(mutations)
 		}
 		s.rewriting.RLock()
 		defer s.rewriting.RUnlock()
-		return w.publish(append(derived.Mutations, mutations...))
+		return w.publish(append(w.derived.Mutations, mutations...))
 	})
-	if err != nil {
-		return err
-	}
-	// Only the wait for the disk is shared, so that the leader of a group never reads.
-	return s.Sync()
+	s.observeWrite(mutations, w.derived.Mutations, watch)
+	return err
 }
 
-// Sync returns once every write that can be read is on disk.
-func (s *Store) Sync() error {
-	if s.commits.unsynced.Load() == 0 {
-		return s.commits.failed()
-	}
-	return s.commitTogether(nil)
-}
-
-// rewrite lets change store a partition in a form that reads the same. Losing that in a crash is harmless, so it is not synced.
+// rewrite lets change store a partition in a form that reads the same. Losing that in a crash is harmless, so nothing syncs for it.
 func (s *Store) rewrite(token int64, change func(*writer) error) error {
 	w := s.newWriter()
 	defer w.release()

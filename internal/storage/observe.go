@@ -12,7 +12,7 @@ type Observer interface {
 	// TimeRead and Served are called before and after each read that a client asked for.
 	TimeRead(read *mutation.Read) pace.Stopwatch
 	Served(read *mutation.Read, met *mutation.Tally, watch pace.Stopwatch)
-	// TimeWrite is called before each write, and Stored once that is on disk with what was derived from it, or has failed.
+	// TimeWrite is called before each write, and Stored once that is visible with what was derived from it, or has failed.
 	TimeWrite(mutations []*mutation.Mutation) pace.Stopwatch
 	Stored(mutations, derived []*mutation.Mutation, watch pace.Stopwatch)
 	// Trimmed is told when a sweep or Erase has removed some of a table's data.

@@ -1,9 +1,9 @@
 // Package storage keeps one replica's data on Pebble.
 //
 // A row is one Pebble key. Writes to it are blind, and a merge operator joins
-// them by the rule in package mutation. A write is on disk when its call
-// returns, though a read may see it slightly sooner. Reads return what is stored,
-// tombstones included. A Store is safe for concurrent use.
+// them by the rule in package mutation. A write is visible before it is on disk:
+// sync before telling anyone of it, or of anything that must not be taken back.
+// Reads return what is stored, tombstones included. A Store is safe for concurrent use.
 package storage
 
 import (

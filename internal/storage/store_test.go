@@ -61,19 +61,20 @@ func TestNothingIsAcknowledgedAfterAFailedSync(t *testing.T) {
 	writers.Wait()
 	refuses("a later write", store.Apply(oneRow(0)))
 	refuses("an update of nothing", store.Update(nil, func() error { return nil }))
+	refuses("a sync", store.Sync())
 	refuses("a record", store.PutRecords(map[string][]Record{"group": {{Key: "key", Value: []byte{1}}}}))
 	refuses("a flush", store.Flush())
 	refuses("a compaction", store.Compact(t.Context(), 1))
 }
 
-func TestUpdateWaitsForTheSyncOfWhatItRead(t *testing.T) {
+func TestSyncWaitsForTheWritesOfOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		store := onLogSync(t, func() error { <-release; return nil })
 		returned := make(chan error, 2)
 		go func() { returned <- store.Apply(oneRow(0)) }()
 		synctest.Wait()
-		go func() { returned <- store.Update(nil, func() error { return nil }) }()
+		go func() { returned <- store.Sync() }()
 		synctest.Wait()
 		if len(returned) > 0 {
 			t.Error("a call returned before the sync")

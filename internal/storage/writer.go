@@ -17,9 +17,8 @@ type writer struct {
 	store *Store
 	batch *pebble.Batch
 	// err is the first failure to add to batch.
-	err error
-	// isUnsynced is set once batch is published, and counts in commitQueue.unsynced until the writer is released.
-	isUnsynced bool
+	err     error
+	derived Derived
 
 	// newHeads are the tables that batch adds to the headIndex.
 	newHeads []mutation.StorageID
@@ -32,16 +31,13 @@ var writers = sync.Pool{New: func() any { return new(writer) }}
 
 func (s *Store) newWriter() *writer {
 	w := writers.Get().(*writer)
-	w.store, w.batch, w.err, w.isUnsynced, w.newHeads = s, s.db.NewBatch(), nil, false, nil
+	w.store, w.batch, w.err, w.derived.writer, w.newHeads = s, s.db.NewBatch(), nil, w, nil
 	return w
 }
 
 func (w *writer) release() {
-	if w.isUnsynced {
-		w.store.commits.unsynced.Add(-1)
-	}
 	w.batch.Close()
-	if w.store, w.batch = nil, nil; cap(w.value) <= maxPooledBytes {
+	if w.store, w.batch, w.derived.Mutations = nil, nil, nil; cap(w.value) <= maxPooledBytes {
 		writers.Put(w)
 	}
 }
@@ -125,7 +121,7 @@ func (w *writer) addRanges(added []mutation.RangeTombstone) error {
 
 func (w *writer) check() error { return cmp.Or(w.store.commits.failed(), w.err) }
 
-// publish adds the mutations, and makes the batch visible. Sync before releasing the writer.
+// publish adds the mutations, and makes the batch visible.
 func (w *writer) publish(mutations []*mutation.Mutation) error {
 	for _, m := range mutations {
 		w.add(m)
@@ -139,8 +135,8 @@ func (w *writer) publish(mutations []*mutation.Mutation) error {
 	}
 	w.store.growth.note(w.batch)
 	w.store.lull.note(w.batch.Len())
-	w.isUnsynced = true
-	w.store.commits.unsynced.Add(1)
+	w.store.commits.begun.Add(1)
+	defer w.store.commits.ended.Add(1)
 	if err := w.apply(); err != nil {
 		return err
 	}
@@ -152,12 +148,11 @@ func (w *writer) publish(mutations []*mutation.Mutation) error {
 }
 
 // publishRecords is publish for a batch without mutations, and returns when it is on disk.
-// It joins no group, whose leader may be waiting for a lock that the caller holds.
 func (w *writer) publishRecords() error {
 	if err := w.publish(nil); err != nil {
 		return err
 	}
-	return w.store.syncLog()
+	return w.store.Sync()
 }
 
 // publishUnsynced is for a change that a crash may undo.

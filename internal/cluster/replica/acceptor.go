@@ -221,7 +221,7 @@ func (r *Replica) commit(ctx context.Context, state *metadata.State, body []byte
 	if data.Created >= state.Purge.Horizon {
 		writes = append(writes, data)
 	}
-	return replyTo(r.Apply(ctx, state, request.Stamp, writes))
+	return replyTo(r.Publish(ctx, state, request.Stamp, writes))
 }
 
 // TidyAcceptors goes through a table's Paxos state. It has decide run a round,

@@ -62,11 +62,19 @@ func sharesReplicas(state *metadata.State, family *schema.Family, a, b mutation.
 	return layout.Other == nil && ring.SameNodes(layout.Read.Replicas(a.Token), layout.Read.Replicas(b.Token))
 }
 
-// Apply is Store.Apply, and also keeps indexes and views. Every write to a table comes here or to Update.
-// Call it between Enter and Exit. It fails with a *FloorError if the stamp is too old.
+// Apply is Publish and then Store.Sync.
 func (r *Replica) Apply(ctx context.Context, state *metadata.State, stamp Stamp, mutations []*mutation.Mutation) error {
+	if err := r.Publish(ctx, state, stamp, mutations); err != nil {
+		return err
+	}
+	return r.Store.Sync()
+}
+
+// Publish is Store.Publish, and also keeps indexes and views. Every write to a table comes here or to Update.
+// Call it between Enter and Exit. It fails with a *FloorError if the stamp is too old.
+func (r *Replica) Publish(ctx context.Context, state *metadata.State, stamp Stamp, mutations []*mutation.Mutation) error {
 	if !slices.ContainsFunc(mutations, func(m *mutation.Mutation) bool { return state.Catalog.Family(m.Table) != nil }) {
-		return r.Store.Apply(mutations)
+		return r.Store.Publish(mutations)
 	}
 	for {
 		own := r.Stamp()
@@ -80,7 +88,7 @@ func (r *Replica) Apply(ctx context.Context, state *metadata.State, stamp Stamp,
 			}
 		}
 		r.countEntries(state, mutations, beside)
-		err := r.commitAbove(ctx, state, lowest, mutations, func() error { return r.Store.Apply(append(beside, mutations...)) },
+		err := r.commitAbove(ctx, state, lowest, mutations, func() error { return r.Store.Publish(append(beside, mutations...)) },
 			func(derived *storage.Derived) error { derived.Mutations = beside; return nil })
 		if low, refused := err.(*FloorError); !refused || len(apart) > 0 && stamp != Unstamped && stamp < low.Floor { //nolint:errorlint // It is never wrapped.
 			return err

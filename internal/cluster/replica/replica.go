@@ -56,11 +56,13 @@ func New(c *cluster.Cluster, store *storage.Store, wall func() time.Time) (*Repl
 
 // Serve has the replica answer other nodes from then on.
 func (r *Replica) Serve(t *transport.Transport) {
-	r.Handle(t, transport.Write, r.write)
 	r.Handle(t, transport.Read, r.read)
-	r.Handle(t, transport.Prepare, r.prepare)
-	r.Handle(t, transport.Propose, r.propose)
-	r.Handle(t, transport.Commit, r.commit)
+	for verb, handler := range map[transport.Verb]Handler{
+		transport.Write: r.write, transport.Prepare: r.prepare, transport.Propose: r.propose, transport.Commit: r.commit,
+	} {
+		t.HoldReplies(verb, r.Store.AfterSync)
+		r.Handle(t, verb, handler)
+	}
 }
 
 // Handler answers a request in the state whose fence it named.
@@ -84,7 +86,7 @@ func (r *Replica) Handle(t *transport.Transport, verb transport.Verb, handler Ha
 	})
 }
 
-// Call answers a request of this node's own, between Enter and Exit.
+// Call answers a read of this node's own, between Enter and Exit.
 func (r *Replica) Call(ctx context.Context, state *metadata.State, verb transport.Verb, body []byte) ([]byte, error) {
 	return r.handlers[verb](ctx, state, body)
 }

@@ -86,5 +86,5 @@ func (r *Replica) write(ctx context.Context, state *metadata.State, body []byte)
 			return []byte{tooOld}, nil
 		}
 	}
-	return replyTo(r.Apply(ctx, state, stamp, (*room)[:count:count]))
+	return replyTo(r.Publish(ctx, state, stamp, (*room)[:count:count]))
 }

@@ -82,6 +82,7 @@ type Transport struct {
 	started time.Time
 
 	handlers [math.MaxUint8 + 1]atomic.Pointer[Handler]
+	holders  [math.MaxUint8 + 1]Holder
 	workers  workers
 
 	// peers is copied on write, under mu.
@@ -136,6 +137,12 @@ func (t *Transport) Close() error {
 
 // Handle sets the handler of a verb. Until then its requests fail.
 func (t *Transport) Handle(verb Verb, handler Handler) { t.handlers[verb].Store(&handler) }
+
+// Holder calls release when a reply may leave, or with the error to send in its place. Its caller need not wait for that.
+type Holder func(release func(error))
+
+// HoldReplies has a verb's successful replies wait for holder. Call it before Handle.
+func (t *Transport) HoldReplies(verb Verb, holder Holder) { t.holders[verb] = holder }
 
 // Send sends a request without blocking. A request to this node's own id uses no network.
 //
