@@ -151,7 +151,10 @@ func (c *Coordinator) alive(nodes []*ring.Node) []*ring.Node {
 
 // checkAvailable refuses a level that the live replicas cannot meet.
 func (qs quorums) checkAvailable(alive []*ring.Node, level cql.Consistency) error {
-	ids := idsOf(alive)
+	ids := make([]uuid.UUID, 0, 8)
+	for _, node := range alive {
+		ids = append(ids, node.ID)
+	}
 	q := qs.unmet(ids)
 	if q == nil {
 		return nil
@@ -181,7 +184,18 @@ func (c *Coordinator) byNearness(nodes []*ring.Node) []*ring.Node {
 		}
 		return c.Cluster.Transport.Latency(node.ID)
 	}
-	sorted := slices.Clone(nodes)
-	slices.SortStableFunc(sorted, func(a, b *ring.Node) int { return cmp.Compare(distance(a), distance(b)) })
+	type ranked struct {
+		*ring.Node
+		distance time.Duration
+	}
+	ranks := make([]ranked, 0, 8)
+	for _, node := range nodes {
+		ranks = append(ranks, ranked{node, distance(node)})
+	}
+	slices.SortStableFunc(ranks, func(a, b ranked) int { return cmp.Compare(a.distance, b.distance) })
+	sorted := make([]*ring.Node, len(nodes))
+	for i, rank := range ranks {
+		sorted[i] = rank.Node
+	}
 	return sorted
 }

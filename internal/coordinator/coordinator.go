@@ -80,12 +80,15 @@ type route struct {
 
 // locate routes by the table's present storage. If it has just been altered, the statement runs as if it had come first.
 func (r *Request) locate(table *schema.Table) (route, error) {
+	if now := r.State.Catalog.Current(table); now.Table != nil {
+		return route{r.State.Layout(now.In), now.Storage}, nil
+	}
 	keyspace := r.State.Catalog.Keyspace(table.Keyspace)
 	if keyspace == nil {
 		return route{}, cql.Invalidf("keyspace %s does not exist", table.Keyspace)
 	}
 	// A view that has been built again has left its old storage, whatever else has changed.
-	if now := keyspace.Readable(table.Name); now != nil && (now.SameDefinition(table) || now.IsView && now.ID == table.ID) {
+	if now := keyspace.Readable(table.Name); now != nil && now.IsView && now.ID == table.ID {
 		table = now
 	}
 	return route{r.State.Layout(keyspace), table.Storage}, nil

@@ -151,14 +151,16 @@ func (c *Coordinator) Ask(request *Request, question Question) (answers [][]byte
 			return err
 		}
 		body := question.Body(r.part.Tokens.Last)
+		message := transport.Message{Verb: question.Verb, Epoch: request.State.Fence, Body: body, Timeout: c.Timeouts.Read}
 		if nodes == nil {
-			return c.locally(request, func() error {
-				answer, err := c.Replica.Call(request.Context, request.State, question.Verb, body)
-				answers = append(answers, answer)
-				return err
-			})
+			defer request.Trace.Local()()
+			reply := c.Cluster.Transport.Answer(request.Context, message)
+			answers = append(answers, reply.Body)
+			if _, isStale := errors.AsType[*transport.StaleError](reply.Err); isStale {
+				return &outdated{reply.From, reply.Err}
+			}
+			return reply.Err
 		}
-		message := transport.Message{Verb: question.Verb, Epoch: request.State.Fence, Timeout: c.Timeouts.Read}
 		return r.canvass(qs, nodes, message, func(*ring.Node, bool) []byte { return body }, func(reply transport.Reply) error {
 			answers = append(answers, reply.Body)
 			return nil

@@ -24,6 +24,8 @@ type poll struct {
 	agreed, hopeful []uuid.UUID
 	shortfall
 	trace *trace.Recorder
+	// room holds agreed and hopeful, where there are few replicas.
+	room [6]uuid.UUID
 }
 
 // shortfall is the error of a poll that cannot succeed.
@@ -39,8 +41,9 @@ func (s *shortfall) Error() string {
 }
 
 func newPoll(request *Request, qs quorums, replicas int) *poll {
-	ids := make([]uuid.UUID, 2*replicas)
-	return &poll{quorums: qs, replies: make(chan transport.Reply, replicas), agreed: ids[:0:replicas], hopeful: ids[replicas:replicas], trace: request.Trace}
+	p := &poll{quorums: qs, replies: make(chan transport.Reply, replicas), trace: request.Trace}
+	p.agreed, p.hopeful = p.room[:0:3], p.room[3:3]
+	return p
 }
 
 // broadcast sends a message to nodes, once to each remote datacenter. Missed, if not nil, hears of each failure, however late.

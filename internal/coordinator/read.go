@@ -48,6 +48,7 @@ type reading struct {
 	done       bool
 	// pages joins the pages of replicas into whole partitions.
 	pages stitcher
+	ahead []earlyPage
 }
 
 var readings = sync.Pool{New: func() any { return new(reading) }}
@@ -112,6 +113,9 @@ func (r *reading) step() error {
 	if nodes == nil {
 		qs, nodes = r.quorumsIn(rt.Read, firstToken(part), r.level), []*ring.Node{&r.request.State.Node(r.Cluster.ID).Node}
 	}
+	if len(r.ahead) == 0 && len(r.rest.Keys) > 1 {
+		r.readAhead(rt)
+	}
 	return r.readPage(part, qs, nodes)
 }
 
@@ -149,7 +153,7 @@ func (r *reading) servesAlone(rt route, in ring.Range) bool {
 // advance leaves a part behind that has been read to its end.
 func (r *reading) advance(part *mutation.Read) {
 	if r.rest.Resume = nil; part.Keys != nil {
-		r.rest.Keys = r.rest.Keys[1:]
+		r.rest.Keys, r.ahead = r.rest.Keys[1:], r.ahead[min(1, len(r.ahead)):]
 		r.done = len(r.rest.Keys) == 0
 		return
 	}
@@ -170,9 +174,12 @@ func (r *reading) requestFor(part *mutation.Read) *replica.ReadRequest {
 }
 
 func (r *reading) readPage(part *mutation.Read, qs quorums, nodes []*ring.Node) error {
-	page, err := r.agreedPage(r.requestFor(part), qs, nodes)
-	if err != nil {
-		return err
+	page := r.takeAhead()
+	if !page.isReady {
+		page.Page, page.err = r.agreedPage(r.requestFor(part), qs, nodes)
+	}
+	if page.err != nil {
+		return page.err
 	}
 	if err := page.Visit(&r.pages); err != nil {
 		return err

@@ -69,6 +69,7 @@ func (r *reading) canvass(qs quorums, nodes []*ring.Node, message transport.Mess
 	p := newPoll(r.request, qs, len(nodes))
 	done := func(reply transport.Reply) { p.replies <- reply }
 	var slowest time.Duration
+	var own transport.Message
 	askNext := func(helps func(*ring.Node) bool, isWitness bool) bool {
 		i := slices.IndexFunc(nodes, helps)
 		if i < 0 {
@@ -76,12 +77,25 @@ func (r *reading) canvass(qs quorums, nodes []*ring.Node, message transport.Mess
 		}
 		id := nodes[i].ID
 		message.Body = bodyFor(nodes[i], isWitness)
-		nodes, p.hopeful, slowest = slices.Concat(nodes[:i], nodes[i+1:]), append(p.hopeful, id), max(slowest, r.Cluster.Transport.Latency(id))
-		r.Cluster.Transport.Send(id, message, p.trace.Call(message.Verb, done, id))
+		if p.hopeful = append(p.hopeful, id); i == 0 {
+			nodes = nodes[1:]
+		} else {
+			nodes = slices.Concat(nodes[:i], nodes[i+1:])
+		}
+		if id == r.Cluster.ID && len(p.hopeful) == 1 {
+			own = message
+		} else {
+			slowest = max(slowest, r.Cluster.Transport.Latency(id))
+			r.Cluster.Transport.Send(id, message, p.trace.Call(message.Verb, done, id))
+		}
 		return true
 	}
 	for q := qs.unmet(nil); q != nil && askNext(q.counts, len(p.hopeful) > 0); {
 		q = qs.unmet(p.hopeful)
+	}
+	// This node's copy is read here, while the others are on their way.
+	if own.Body != nil {
+		p.trace.Call(own.Verb, done, r.Cluster.ID)(r.Cluster.Transport.Answer(r.request.Context, own))
 	}
 	var speculate <-chan time.Time
 	if delay, ok := r.table.Options.SpeculationDelay(4*slowest + minSpeculation); ok && len(nodes) > 0 {
@@ -161,7 +175,7 @@ func (r *reading) repair(storage mutation.StorageID, merged []*mutation.Partitio
 			return err
 		}
 		// It leaves no hint: that could bring old data to a replica after the tombstone that hides it is purged.
-		deliveries[i].message.Body = replica.WriteBody(stamp, m.Append(nil))
+		deliveries[i].message.Body, _ = replica.EncodeWrite(stamp, m)
 		deliveries[i].keepCounted()
 	}
 	return r.deliver(r.request, deliveries, r.level)

@@ -122,8 +122,8 @@ func (c *Coordinator) addressIn(request *Request, rt route, token int64, level c
 
 // carry makes m the delivery's message and its hint.
 func (d *delivery) carry(m *mutation.Mutation, stamp replica.Stamp) {
-	d.hint, d.created = m.Append(nil), m.Created
-	d.message.Body = replica.WriteBody(stamp, d.hint)
+	d.message.Body, d.hint = replica.EncodeWrite(stamp, m)
+	d.created = m.Created
 }
 
 // keepCounted leaves out the replicas that the level does not count, such as those in other datacenters.

@@ -39,9 +39,30 @@ func (r *Row) Column(id ColumnID) []Cell {
 
 // Absorb adds another version of the same row to r, which then needs Normalize.
 func (r *Row) Absorb(other *Row) {
+	if r.absorbAllButCells(other) {
+		r.Cells = append(r.Cells, other.Cells...)
+	}
+}
+
+// AbsorbInPlace is Absorb for a row whose cells share no memory. Where the same columns are written again and again, it leaves nothing to sort.
+func (r *Row) AbsorbInPlace(other *Row) {
+	if !r.absorbAllButCells(other) {
+		return
+	}
+	cells := other.Cells
+	for i := 0; len(cells) > 0 && i < len(r.Cells) && comparePlaces(&r.Cells[i], &cells[0]) == 0; i, cells = i+1, cells[1:] {
+		if cells[0].beats(&r.Cells[i]) {
+			r.Cells[i] = cells[0]
+		}
+	}
+	r.Cells = append(r.Cells, cells...)
+}
+
+// absorbAllButCells reports whether other's cells count.
+func (r *Row) absorbAllButCells(other *Row) bool {
 	if own, others := r.KeyCell(), other.KeyCell(); own != nil && others != nil {
 		if own.beats(others) {
-			return
+			return false
 		} else if others.beats(own) {
 			*r = Row{Key: r.Key}
 		}
@@ -52,7 +73,7 @@ func (r *Row) Absorb(other *Row) {
 	}
 	r.Marker = r.Marker.Max(other.Marker)
 	r.Deletion = r.Deletion.Max(other.Deletion)
-	r.Cells = append(r.Cells, other.Cells...)
+	return true
 }
 
 // Normalize applies the merge rule: it sorts the cells, keeps the winner in

@@ -96,7 +96,7 @@ func (e *Engine) Prepare(text, keyspace string) (*Statement, error) {
 // IsStale reports whether a statement must be prepared again, because one of its tables was altered or dropped.
 func (e *Engine) IsStale(s *Statement) bool {
 	catalog := e.Cluster.Log.State().Catalog
-	changed := func(table *schema.Table) bool { return !table.SameDefinition(catalog.Find(table)) }
+	changed := func(table *schema.Table) bool { return catalog.Current(table).Table == nil }
 	if s.plan == nil {
 		return false
 	}

@@ -20,8 +20,9 @@ import (
 type Catalog struct {
 	keyspaces   directory[*Keyspace]
 	nextStorage mutation.StorageID
-	// families is worked out on first use.
-	families atomic.Pointer[map[mutation.StorageID]*Family]
+	// families and definitions are worked out on first use.
+	definitions atomic.Pointer[map[*Column]Defined]
+	families    atomic.Pointer[map[mutation.StorageID]*Family]
 }
 
 // NewCatalog returns a catalog that holds only the system keyspaces.
@@ -29,6 +30,32 @@ func NewCatalog() *Catalog { return &Catalog{keyspaces: systemKeyspaces(), nextS
 
 // Keyspace returns the named keyspace, or nil.
 func (c *Catalog) Keyspace(name string) *Keyspace { return c.keyspaces.get(name) }
+
+// Defined is a table or a view's table, with its keyspace.
+type Defined struct {
+	*Table
+	In *Keyspace
+}
+
+// Current returns the present form of a table, or the zero value unless that has the SameDefinition. It is quicker than Find.
+func (c *Catalog) Current(table *Table) Defined {
+	if known := c.definitions.Load(); known != nil {
+		return (*known)[table.Columns[0]]
+	}
+	all := map[*Column]Defined{}
+	for _, keyspace := range c.Keyspaces() {
+		for _, table := range keyspace.Tables() {
+			all[table.Columns[0]] = Defined{table, keyspace}
+		}
+	}
+	for family := range c.Families() {
+		for _, view := range family.Views {
+			all[view.Table.Columns[0]] = Defined{view.Table, family.Keyspace}
+		}
+	}
+	c.definitions.Store(&all)
+	return all[table.Columns[0]]
+}
 
 // Keyspaces returns all keyspaces, sorted by name. The caller must not change the slice.
 func (c *Catalog) Keyspaces() []*Keyspace { return c.keyspaces.values }

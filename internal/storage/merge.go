@@ -77,7 +77,7 @@ func (m *rowMerger) merge(versions ...[]byte) ([]byte, error) {
 		if err := m.operand.Decode(nil, version); err != nil {
 			return nil, err
 		}
-		m.row.Absorb(&m.operand)
+		m.row.AbsorbInPlace(&m.operand)
 	}
 	m.row.Normalize()
 	m.merged = m.row.Append(m.merged[:0])

@@ -196,11 +196,13 @@ func (s *State) Placements(keyspace *schema.Keyspace) (before, after *ring.Place
 	if !altered {
 		from = keyspace.Replication
 	}
-	to := from
-	if s.Move != nil && s.Move.Keyspace == keyspace.Name {
+	before, to := s.placements.before().Place(from), from
+	if s.Move == nil {
+		return before, before
+	} else if s.Move.Keyspace == keyspace.Name {
 		to = s.Move.Replication
 	}
-	return s.placements.before().Place(from), s.placements.after().Place(to)
+	return before, s.placements.after().Place(to)
 }
 
 // Layout returns the replicas that requests must use in this epoch.

@@ -33,7 +33,7 @@ func TestWriteUnderANewViewWaitsForOlderOnes(t *testing.T) {
 	} {
 		parsed, err := syntax.Parse(text)
 		if err == nil {
-			state.Catalog, _, err = state.Catalog.Apply(parsed.(syntax.SchemaChange), schema.Context{})
+			state.Catalog, _, err = state.Catalog.Publish(parsed.(syntax.SchemaChange), schema.Context{})
 		}
 		if err != nil {
 			t.Fatal(err)
@@ -44,7 +44,7 @@ func TestWriteUnderANewViewWaitsForOlderOnes(t *testing.T) {
 		r := &Replica{Views: views, wall: time.Now, running: map[uint64]int{1: 1}}
 		done := make(chan error)
 		go func() {
-			done <- r.Apply(t.Context(), state, Unstamped, []*mutation.Mutation{{Table: state.Catalog.Keyspace("k").Table("t").Storage}})
+			done <- r.Publish(t.Context(), state, Unstamped, []*mutation.Mutation{{Table: state.Catalog.Keyspace("k").Table("t").Storage}})
 		}()
 		if time.Sleep(time.Second); views.commits.Load() != 0 {
 			t.Error("the write overtook one that knows nothing of the view")

@@ -33,9 +33,8 @@ type Replica struct {
 	Views        Views
 	StoreEntries func(context.Context, []*mutation.Mutation) error
 
-	log      *metadata.Log
-	wall     func() time.Time
-	handlers map[transport.Verb]Handler
+	log  *metadata.Log
+	wall func() time.Time
 
 	floor floor
 	// othersFloor is the highest floor that another replica has refused a write with.
@@ -50,7 +49,7 @@ type Replica struct {
 
 // New returns a node's replica. Wall is the clock for stamps.
 func New(c *cluster.Cluster, store *storage.Store, wall func() time.Time) (*Replica, error) {
-	r := &Replica{Store: store, log: c.Log, wall: wall, handlers: map[transport.Verb]Handler{}, running: map[uint64]int{}}
+	r := &Replica{Store: store, log: c.Log, wall: wall, running: map[uint64]int{}}
 	return r, r.floor.load(store)
 }
 
@@ -70,7 +69,6 @@ type Handler func(ctx context.Context, state *metadata.State, body []byte) ([]by
 
 // Handle serves a verb whose requests carry a fence as their epoch.
 func (r *Replica) Handle(t *transport.Transport, verb transport.Verb, handler Handler) {
-	r.handlers[verb] = handler
 	t.Handle(verb, func(ctx context.Context, request transport.Request) ([]byte, error) {
 		if request.Epoch > r.log.State().Fence {
 			if _, err := r.log.CatchUp(ctx, request.From, request.Epoch); err != nil {
@@ -84,11 +82,6 @@ func (r *Replica) Handle(t *transport.Transport, verb transport.Verb, handler Ha
 		defer r.Exit(request.Epoch)
 		return handler(ctx, state, request.Body)
 	})
-}
-
-// Call answers a read of this node's own, between Enter and Exit.
-func (r *Replica) Call(ctx context.Context, state *metadata.State, verb transport.Verb, body []byte) ([]byte, error) {
-	return r.handlers[verb](ctx, state, body)
 }
 
 // Enter admits a request that was routed by a fence, or returns a *transport.StaleError. If it succeeds, call Exit.

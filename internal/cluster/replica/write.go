@@ -26,6 +26,16 @@ func WriteBody(stamp Stamp, mutations ...[]byte) []byte {
 	return e.Data
 }
 
+// EncodeWrite is WriteBody for one mutation. It also returns the part of the body that encodes that.
+func EncodeWrite(stamp Stamp, m *mutation.Mutation) (body, encoded []byte) {
+	const usualBytes = 352
+	e := wire.Encoder{Data: make([]byte, 0, usualBytes)}
+	e.Int(int64(stamp))
+	start := len(e.Data)
+	e.Nested(m.Append)
+	return e.Data, (&wire.Decoder{Data: e.Data[start:]}).Bytes()
+}
+
 // The reply to a Write or a Commit is empty, or a refusal.
 const (
 	tooOld byte = iota + 1

@@ -55,14 +55,23 @@ func (p *peer) deliver(ctx context.Context, batch []byte) error {
 	return nil
 }
 
+// Answer runs this node's own handler on the caller's goroutine. It is not for a verb whose replies are held.
+func (t *Transport) Answer(ctx context.Context, m Message) Reply {
+	body, err := t.dispatch(ctx, m.Verb, Request{From: t.self(), Epoch: m.Epoch, Body: m.Body})
+	return Reply{From: t.self(), Body: body, Err: err}
+}
+
+func (t *Transport) dispatch(ctx context.Context, verb Verb, request Request) ([]byte, error) {
+	handler := t.handlers[verb].Load()
+	if handler == nil {
+		return nil, fmt.Errorf("node %s is not ready for requests of verb %d", t.self(), verb)
+	}
+	return (*handler)(ctx, request)
+}
+
 // handle runs a request's handler and replies.
 func (t *Transport) handle(work task) {
-	handler := t.handlers[work.verb].Load()
-	if handler == nil {
-		work.from.reply(work.id, nil, fmt.Errorf("node %s is not ready for requests of verb %d", t.self(), work.verb))
-		return
-	}
-	body, err := (*handler)(work.ctx, Request{From: work.from.id, Epoch: work.epoch, Body: work.body})
+	body, err := t.dispatch(work.ctx, work.verb, Request{From: work.from.id, Epoch: work.epoch, Body: work.body})
 	if err != nil && work.ctx.Err() != nil {
 		err = errBroken // The caller should see the same whether this reply or the break reaches it first.
 	}

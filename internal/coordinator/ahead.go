@@ -1,0 +1,50 @@
+package coordinator
+
+import (
+	"sync"
+
+	"github.com/sibyldb/sibyl/internal/mutation"
+)
+
+// aheadKeys is how many partitions of an IN are asked for at once.
+const aheadKeys = 16
+
+// earlyPage is the first page of a partition whose turn is yet to come.
+type earlyPage struct {
+	mutation.Page
+	err     error
+	isReady bool
+}
+
+// readAhead sets r.ahead, which has an item for each of the next partitions. They share the rows of one page.
+func (r *reading) readAhead(rt route) {
+	r.ahead = make([]earlyPage, min(len(r.rest.Keys), aheadKeys))
+	var asking sync.WaitGroup
+	for i := range r.ahead {
+		part := r.rest
+		if part.Keys = part.Keys[i : i+1]; i > 0 {
+			part.Resume = nil
+		}
+		// A partition that is here, or has too few replicas, is left for its turn.
+		if qs, nodes, err := r.choose(rt, &part); err == nil && nodes != nil {
+			request := r.requestFor(&part)
+			request.Items = max(r.items/len(r.ahead), minPageItems)
+			asking.Go(func() {
+				page, err := r.agreedPage(request, qs, nodes)
+				r.ahead[i] = earlyPage{page, err, true}
+			})
+		}
+	}
+	asking.Wait()
+}
+
+// takeAhead returns the page that was read ahead for the present partition, if there is one.
+func (r *reading) takeAhead() (early earlyPage) {
+	if len(r.ahead) > 0 {
+		early, r.ahead[0] = r.ahead[0], earlyPage{}
+	}
+	if early.err != nil {
+		r.ahead = nil
+	}
+	return early
+}
