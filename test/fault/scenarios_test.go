@@ -68,6 +68,29 @@ func TestHintsAloneBringANodeUpToDate(t *testing.T) {
 	})
 }
 
+func TestReplicaAnswersOnlyAfterItsSync(t *testing.T) {
+	scenario(t, sibyl.Timeouts{}, nil, func(w *world, n []*machine) {
+		n[0].write(cql.All, "CREATE TABLE k.sums (p int PRIMARY KEY, n counter)")
+		time.Sleep(noticeTime)
+		for _, statement := range []string{
+			"INSERT INTO k.cells (p, c, v) VALUES (0, 0, 1)",
+			"UPDATE k.sums SET n = n + 1 WHERE p = 0",
+			"INSERT INTO k.cells (p, c, v) VALUES (1, 0, 1) IF NOT EXISTS",
+		} {
+			// The coordinator's own copy, and then another's, is on a disk that takes a second.
+			for _, slow := range n[:2] {
+				began := time.Now()
+				slow.process.atSync(1, func() { time.Sleep(time.Second) })
+				n[0].write(cql.All, "%s", statement)
+				if time.Since(began) < time.Second {
+					w.t.Errorf("%s did not wait for the disk of %s", statement, slow)
+				}
+				n[0].write(cql.All, "DELETE FROM k.cells WHERE p = 1")
+			}
+		}
+	})
+}
+
 func TestLoggedBatchOutlivesItsCoordinator(t *testing.T) {
 	scenario(t, sibyl.Timeouts{}, nil, func(w *world, n []*machine) {
 		// A keeper's first sync is of the batch, and it is then cut off from the coordinator, which sends it no write.

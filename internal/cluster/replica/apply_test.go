@@ -33,7 +33,7 @@ func TestWriteUnderANewViewWaitsForOlderOnes(t *testing.T) {
 	} {
 		parsed, err := syntax.Parse(text)
 		if err == nil {
-			state.Catalog, _, err = state.Catalog.Publish(parsed.(syntax.SchemaChange), schema.Context{})
+			state.Catalog, _, err = state.Catalog.Apply(parsed.(syntax.SchemaChange), schema.Context{})
 		}
 		if err != nil {
 			t.Fatal(err)
