@@ -9,6 +9,7 @@ package coordinator
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -45,6 +46,7 @@ type Coordinator struct {
 	Config
 	turns      turns
 	increments recentIDs
+	ownReads   atomic.Int32
 }
 
 // New returns the coordinator of a node.

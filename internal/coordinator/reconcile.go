@@ -82,7 +82,7 @@ func (r *reading) canvass(qs quorums, nodes []*ring.Node, message transport.Mess
 		} else {
 			nodes = slices.Concat(nodes[:i], nodes[i+1:])
 		}
-		if id == r.Cluster.ID && len(p.hopeful) == 1 {
+		if id == r.Cluster.ID && len(p.hopeful) == 1 && !r.table.IsCounter && r.ownReads.Load() < maxOwnReads {
 			own = message
 		} else {
 			slowest = max(slowest, r.Cluster.Transport.Latency(id))
@@ -95,7 +95,7 @@ func (r *reading) canvass(qs quorums, nodes []*ring.Node, message transport.Mess
 	}
 	// This node's copy is read here, while the others are on their way.
 	if own.Body != nil {
-		p.trace.Call(own.Verb, done, r.Cluster.ID)(r.Cluster.Transport.Answer(r.request.Context, own))
+		r.readOwn(own, p.trace.Call(own.Verb, done, r.Cluster.ID))
 	}
 	var speculate <-chan time.Time
 	if delay, ok := r.table.Options.SpeculationDelay(4*slowest + minSpeculation); ok && len(nodes) > 0 {
@@ -121,6 +121,16 @@ func (r *reading) canvass(qs quorums, nodes []*ring.Node, message transport.Mess
 		}
 	}
 	return nil
+}
+
+// maxOwnReads bounds the reads that can hang on this node's disk, with no timeout and no other replica standing in.
+// Further ones go through the transport, as do those of counters, which wait for a sync.
+const maxOwnReads = 4
+
+func (r *reading) readOwn(message transport.Message, done func(transport.Reply)) {
+	r.ownReads.Add(1)
+	defer r.ownReads.Add(-1)
+	done(r.Cluster.Transport.Answer(r.request.Context, message))
 }
 
 // minSpeculation keeps the ordinary jitter of a fast replica from causing a second request.

@@ -20,6 +20,9 @@ type cacheEntry struct {
 	rows []cachedRow
 }
 
+// An entry, and each row in it, takes at most about this much for its lengths.
+const entryBytes, lengthBytes = 32, 4
+
 type cachedRow struct{ key, value []byte }
 
 func (e *cacheEntry) append(data []byte) []byte {
@@ -45,7 +48,7 @@ func (e *cacheEntry) decode(data []byte, table mutation.StorageID, partition []b
 	for e.rows = e.rows[:0]; in.More(); {
 		e.rows = append(e.rows, cachedRow{in.Bytes(), in.Bytes()})
 	}
-	return e.table == table && bytes.Equal(e.partition, partition)
+	return in.Err == nil && e.table == table && bytes.Equal(e.partition, partition)
 }
 
 // find returns the place of the first row whose key is not below this one.

@@ -71,7 +71,7 @@ func (r *reader) readAndKeep(span mutation.Slice, rows, size int, isStill func()
 	if r.inSection(rangeSection) {
 		return r.visitStored(key)
 	}
-	if err := r.loadEntry(span, rows, size-len(key.Bytes)-len(r.headBytes)); err != nil && !errors.Is(err, mutation.ErrStop) {
+	if err := r.loadEntry(span, rows, size-entryBytes-len(key.Bytes)-len(r.headBytes)); err != nil && !errors.Is(err, mutation.ErrStop) {
 		return err
 	}
 	// Absence is not kept: bloom filters find it quickly, and the same key is seldom asked for again.
@@ -99,7 +99,8 @@ func (r *reader) loadEntry(span mutation.Slice, rows, room int) error {
 	}
 	r.aim(span)
 	return r.forward(span.IsPoint(), func(key, value []byte) error {
-		if len(entry.rows) == rows || len(r.loaded)+len(key)+len(value) > room {
+		// The key is counted twice, to leave room for a like one as the entry's end.
+		if room -= 2*len(key) + len(value) + lengthBytes; len(entry.rows) == rows || room < 0 {
 			entry.End = keep(key)
 			return mutation.ErrStop
 		}

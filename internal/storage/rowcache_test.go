@@ -210,3 +210,25 @@ func TestRowCacheGivesItsMemoryBack(t *testing.T) {
 		}
 	})
 }
+
+func TestRowCacheKeepsEntriesWithinTheirLimits(t *testing.T) {
+	f := newFixture(t)
+	whole := mutation.Read{Keys: []mutation.Key{{}}, Slices: []mutation.Slice{mutation.AllRows}}
+	f.write(mutation.Partition{Rows: rows(0, 1, live(1))})
+	f.read(whole)
+	long := rows(1, 2, live(1))
+	long[0].Key = append(long[0].Key, make([]byte, 1<<16)...)
+	f.write(mutation.Partition{Rows: long})
+	if got := f.read(whole); len(got[0].Rows) != 2 {
+		t.Errorf("read %d rows after writing one with a long key, want 2", len(got[0].Rows))
+	}
+
+	f.cacheRows("ALL")
+	f.write(mutation.Partition{Key: mutation.Key{Token: 1}, Rows: rows(0, 5000, live(1))})
+	for range 2 {
+		f.read(mutation.Read{Keys: []mutation.Key{{Token: 1}}, Slices: []mutation.Slice{span(0, 1)}})
+	}
+	if hits, _ := f.RowCacheHits(f.table().Storage); hits != 1 {
+		t.Errorf("the start of a partition too large for an entry had %d hits, want 1", hits)
+	}
+}

@@ -85,7 +85,7 @@ func (w *writer) amend(shard *cacheShard, stored []byte, c change) bool {
 	if !entry.Contains(row.key) {
 		return true
 	}
-	if c.kind != pebble.InternalKeyKindMerge || len(row.value) > smallEntryBytes {
+	if c.kind != pebble.InternalKeyKindMerge || len(row.key)+len(row.value) > smallEntryBytes {
 		return false
 	}
 	if i, found := entry.find(row.key); !found {

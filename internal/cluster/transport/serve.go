@@ -75,8 +75,8 @@ func (t *Transport) handle(work task) {
 	if err != nil && work.ctx.Err() != nil {
 		err = errBroken // The caller should see the same whether this reply or the break reaches it first.
 	}
-	if holder, from, id := t.holders[work.verb], work.from, work.id; holder != nil && err == nil {
-		holder(func(err error) { from.reply(id, body, err) })
+	if from, id := work.from, work.id; err == nil && t.holders[work.verb] != nil {
+		t.holders[work.verb](func(err error) { from.reply(id, body, err) })
 		return
 	}
 	work.from.reply(work.id, body, err)
