@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
+	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/pace"
 	"github.com/sibyldb/sibyl/internal/snapshot"
 )
@@ -34,10 +35,11 @@ const (
 
 // restorer is one run of nodetool restore.
 type restorer struct {
-	names          []string
-	partial, check bool
+	names                     []string
+	partial, check, withRoles bool
 
 	source *snapshot.Source
+	roles  *snapshot.Roles
 	*operator
 	// uploading is held for a batch that takes several requests, since a node holds one such at a time.
 	uploading sync.Mutex
@@ -45,7 +47,7 @@ type restorer struct {
 
 func (t *nodetool) restoreCommand() *cobra.Command {
 	r := new(restorer)
-	command := t.command("restore [-kt KEYSPACE[.TABLE],...] [--partial] [--check] FOLDER...",
+	command := t.command("restore [-kt KEYSPACE[.TABLE],...] [--roles] [--partial] [--check] FOLDER...",
 		"Create the schema and write the data of snapshot folders, one from each old node", cobra.MinimumNArgs(1), r.restore)
 	connectAndRestore := command.RunE
 	command.RunE = func(command *cobra.Command, folders []string) (err error) {
@@ -53,7 +55,7 @@ func (t *nodetool) restoreCommand() *cobra.Command {
 			return err
 		}
 		defer r.source.Close()
-		if err := r.checkCoverage(command.ErrOrStderr()); err != nil {
+		if err := cmp.Or(r.checkCoverage(command.ErrOrStderr()), r.chooseRoles()); err != nil {
 			return err
 		}
 		if r.check {
@@ -63,6 +65,7 @@ func (t *nodetool) restoreCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringSliceVar(&r.names, "kt-list", nil, "the `keyspaces and tables` to restore, separated by commas (also -kt)")
+	flags.BoolVar(&r.withRoles, "roles", false, "also restore the roles, with their passwords and permissions")
 	flags.BoolVar(&r.partial, "partial", false, "go on though the folders do not cover the whole ring")
 	flags.BoolVar(&r.check, "check", false, "only read all the data and check that it is whole; no node is needed")
 	return command
@@ -104,6 +107,9 @@ func (r *restorer) readAll(ctx context.Context, out io.Writer) error {
 
 func (r *restorer) restore(o *operator, _ []string) error {
 	r.operator = o
+	if err := r.checkRoles(); err != nil {
+		return err
+	}
 	if err := r.createSchema(); err != nil {
 		return err
 	}
@@ -116,6 +122,9 @@ func (r *restorer) restore(o *operator, _ []string) error {
 			return fmt.Errorf("%s is only partly restored: %w\nIt is safe to run the restore again", t.Name, err)
 		}
 		o.log(fmt.Sprintf("Restored %s: %s", t.Name, describeCount(count)))
+	}
+	if err := r.restoreRoles(); err != nil {
+		return err
 	}
 	o.log(fmt.Sprintf("Restore completed successfully (tables: %d)", len(r.source.Tables)))
 	return nil
@@ -151,7 +160,7 @@ func (r *restorer) createSchema() error {
 	return nil
 }
 
-var createPhrase = regexp.MustCompile(`^CREATE (KEYSPACE|TYPE|TABLE|(CUSTOM )?INDEX|MATERIALIZED VIEW) `)
+var createPhrase = regexp.MustCompile(`^CREATE (KEYSPACE|TYPE|TABLE|(CUSTOM )?INDEX|MATERIALIZED VIEW|ROLE) `)
 
 func (r *restorer) create(statements ...string) error {
 	for _, statement := range statements {
@@ -162,7 +171,7 @@ func (r *restorer) create(statements ...string) error {
 		result := r.session.Query(phrase + "IF NOT EXISTS " + statement[len(phrase):]).IterContext(r.ctx)
 		warnings := result.Warnings()
 		if err := result.Close(); err != nil {
-			return fmt.Errorf("%s\nfailed: %w", statement, err)
+			return fmt.Errorf("%s\nfailed: %w", syntax.Redact(statement), err)
 		}
 		// Those about tables are advice on a design that is settled by now.
 		if phrase == "CREATE KEYSPACE " {

@@ -134,6 +134,7 @@ func (k *Keeper) Take(order Order, node uuid.UUID, current func() *metadata.Stat
 			return "", err
 		}
 		m := newManifest(newLabel(order.Tag, k.Now(), order.TTL), state, node, keyspaces, tables)
+		m.Roles = chooseRoles(state, order.Names)
 		if err := k.write(m, !order.SkipFlush); err != nil {
 			return "", err
 		}

@@ -2,7 +2,7 @@
 //
 // A snapshot is a folder, which is whole once it has its name:
 //
-//	snapshots/TAG/manifest.json    the schema, the ranges that the node held, and the list of files
+//	snapshots/TAG/manifest.json    the schema and roles, the ranges that the node held, and the list of files
 //	snapshots/TAG/schema.cql       the schema again, for people
 //	snapshots/TAG/store/           a Pebble checkpoint
 //
@@ -60,6 +60,7 @@ type manifest struct {
 	Node        uuid.UUID  `json:"node"`
 	SchemaEpoch uint64     `json:"schema_epoch"`
 	Keyspaces   []keyspace `json:"keyspaces"`
+	Roles       *Roles     `json:"roles,omitempty"`
 	storage.Inventory
 }
 
