@@ -90,7 +90,7 @@ func (c *Connector) open(cluster *gocql.ClusterConfig, route *route, tunings []T
 	if c.config.Username != "" {
 		cluster.Authenticator = gocql.PasswordAuthenticator{Username: c.config.Username, Password: c.config.Password}
 	}
-	if cluster.RegisteredTypes, err = driverTypes(); err != nil {
+	if cluster.RegisteredTypes, err = DriverTypes(); err != nil {
 		return nil, err
 	}
 	for _, tune := range tunings {
@@ -127,6 +127,9 @@ func (c *Connector) explain(err error) error {
 		return fmt.Errorf("%w; the server may require a client certificate that it trusts", err)
 	case c.tls != nil && (isHangUp(err) || errors.As(err, new(tls.RecordHeaderError)) || errors.Is(err, context.DeadlineExceeded)):
 		return fmt.Errorf("%w; check that the port uses TLS, and whether it requires a client certificate", err)
+	case c.tls == nil && strings.Contains(text, "unsupported protocol version"):
+		// The driver puts this in the place of any protocol error, such as Sibyl's that asks for TLS.
+		return errors.New("the server refused to talk; it requires TLS, which --ssl turns on, or is older than Cassandra 3.0")
 	case c.tls == nil:
 		return fmt.Errorf("%w; check that this is the CQL port of Sibyl or of Cassandra 3.0 or later, and whether it requires TLS", err)
 	}

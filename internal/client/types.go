@@ -73,8 +73,8 @@ func withParams(t *cql.Type, params ...gocql.TypeInfo) (*cql.Type, error) {
 	return t, nil
 }
 
-// driverTypes adds the class by which Cassandra describes the min or max of a timeuuid.
-func driverTypes() (*gocql.RegisteredTypes, error) {
+// DriverTypes returns the driver's types, with the class by which Cassandra describes the min or max of a timeuuid.
+func DriverTypes() (*gocql.RegisteredTypes, error) {
 	types := gocql.GlobalTypes.Copy()
 	return types, types.AddAlias("LegacyTimeUUIDType", "timeuuid")
 }

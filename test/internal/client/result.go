@@ -9,6 +9,7 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
+	"github.com/sibyldb/sibyl/internal/client"
 	"github.com/sibyldb/sibyl/internal/cql"
 )
 
@@ -91,29 +92,11 @@ func formatValue(t *cql.Type, value []byte) string {
 // appendPage adds the rows of one page and closes it.
 func (r *Result) appendPage(page *gocql.Iter) (err error) {
 	r.LargestPage = max(r.LargestPage, page.NumRows())
-	columns := page.Columns()
-	if r.Columns, err = convertColumns(columns); err != nil {
+	if r.Columns, err = client.Columns(page.Columns()); err != nil {
 		return err
 	}
-	// gocql wants a destination for each field of a tuple and splits the value
-	// over them, after which null looks like (null, null). Calling the column a
-	// blob keeps the value whole, and leaves the extra destinations unused.
-	width := len(columns)
-	for i, column := range columns {
-		if tuple, ok := column.TypeInfo.(gocql.TupleTypeInfo); ok {
-			width += len(tuple.Elems) - 1
-			columns[i].TypeInfo = opaqueType{tuple}
-		}
+	for row := range client.Rows(page) {
+		r.Rows = append(r.Rows, slices.Clone(row))
 	}
-	for {
-		row := make([][]byte, len(columns))
-		destinations := make([]any, width)
-		for i := range row {
-			destinations[i] = (*rawValue)(&row[i])
-		}
-		if !page.Scan(destinations...) {
-			return page.Close()
-		}
-		r.Rows = append(r.Rows, row)
-	}
+	return page.Close()
 }

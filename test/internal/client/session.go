@@ -19,6 +19,7 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
+	"github.com/sibyldb/sibyl/internal/client"
 	"github.com/sibyldb/sibyl/internal/cql"
 )
 
@@ -79,9 +80,7 @@ func connect(address, keyspace string) (*gocql.Session, error) {
 	config.DisableSkipMetadata = true
 	config.Metadata.CacheMode = gocql.Disabled
 	config.Events.DisableSchemaEvents = true
-	// Cassandra describes the min or max of a timeuuid by this custom type.
-	config.RegisteredTypes = gocql.GlobalTypes.Copy()
-	if err := config.RegisteredTypes.AddAlias("LegacyTimeUUIDType", "timeuuid"); err != nil {
+	if config.RegisteredTypes, err = client.DriverTypes(); err != nil {
 		return nil, err
 	}
 	session, err := config.CreateSession()
@@ -143,27 +142,16 @@ func (s *Session) Run(request Request) (*Result, error) {
 // query builds the driver's form of a request, which notes its markers in result when it runs.
 func (s *Session) query(request Request, result *Result) *gocql.Query {
 	if !request.Prepare {
-		// gocql prepares whatever starts with a word such as SELECT.
-		return s.driver.Query("/**/ " + request.Text)
+		return s.driver.Query(client.Unprepared(request.Text))
 	}
 	if request.Bind == nil {
 		return s.driver.Query(request.Text)
 	}
 	return s.driver.Bind(request.Text, func(info *gocql.QueryInfo) (_ []any, err error) {
-		if result.Markers, err = convertColumns(info.Args); err != nil {
+		if result.Markers, err = client.Columns(info.Args); err != nil {
 			return nil, err
 		}
 		values, err := request.Bind(result.Markers)
-		if err != nil {
-			return nil, err
-		}
-		arguments := make([]any, len(values))
-		for i, value := range values {
-			arguments[i] = rawValue(value)
-			if cql.IsUnset(value) {
-				arguments[i] = gocql.UnsetValue
-			}
-		}
-		return arguments, nil
+		return client.Bind(values...), err
 	})
 }
