@@ -24,6 +24,8 @@ type Job struct {
 	Session *gocql.Session
 	// Keyspace and Table are names as the user wrote them.
 	Keyspace, Table string
+	// Role is the session's, or empty.
+	Role string
 	// Concurrency is how many requests may be in flight.
 	Concurrency int
 	MaxRetries  int

@@ -78,13 +78,24 @@ func Load(ctx context.Context, j *Job, options LoadOptions) error {
 		return err
 	}
 	lanes := l.startLanes(ctx, nodes)
-	for _, path := range l.Files {
+	for i, path := range l.Files {
 		if err = l.loadFile(ctx, path, lanes); err != nil {
+			err = l.placeInFolder(err, i)
 			break
 		}
 	}
 	lanes.finish()
 	return cmp.Or(err, context.Cause(ctx))
+}
+
+// placeInFolder says which files are done. To load the folder again would double their counters, and
+// with -skipRecords would leave out the first rows of each file.
+func (l *loader) placeInFolder(err error, file int) error {
+	if len(l.Files) == 1 {
+		return err
+	}
+	return fmt.Errorf("%w\nThat is file %d of %d, in order of name. Those before it were read, and those after it were not. "+
+		"Load it and them one at a time, since -skipRecords applies to each file of a folder", err, file+1, len(l.Files))
 }
 
 func (l *loader) prepare(ctx context.Context) (err error) {

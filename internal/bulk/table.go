@@ -20,7 +20,7 @@ var columnKinds = []string{"partition_key", "clustering", "static", "regular"}
 
 // table is what the server says of a table or view.
 type table struct {
-	keyspace string
+	keyspace, bareName string
 	// name is ready for a statement.
 	name    string
 	columns []column
@@ -47,7 +47,7 @@ func (j *Job) readTable(ctx context.Context) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{keyspace: keyspace, name: cql.QuoteName(keyspace) + "." + cql.QuoteName(name)}
+	t := &table{keyspace: keyspace, bareName: name, name: cql.QuoteName(keyspace) + "." + cql.QuoteName(name)}
 	rows := j.querySchema(ctx, "SELECT column_name, type, kind, position FROM system_schema.columns WHERE keyspace_name = ? AND table_name = ?", keyspace, name)
 	var c column
 	for typeText, kind := "", ""; rows.Scan(&c.name, &typeText, &kind, &c.position); {

@@ -20,8 +20,15 @@ import (
 // Unfinished is for the end of a pipe whose unload failed. It is neither CSV nor JSON, so no reader takes the output for whole.
 const Unfinished = "\"INCOMPLETE: the unload failed here\n"
 
+// UnloadOptions say what to write, and how.
+type UnloadOptions struct {
+	Format
+	// AllowMasked takes the masked values of columns that the role may not see, which are otherwise an error.
+	AllowMasked bool
+}
+
 // Unload writes a table's rows. A partition's are in order, but the pages of different token ranges alternate.
-func Unload(ctx context.Context, j *Job, format Format, out io.Writer) error {
+func Unload(ctx context.Context, j *Job, options UnloadOptions, out io.Writer) error {
 	t, err := j.readTable(ctx)
 	if err != nil {
 		return err
@@ -30,9 +37,14 @@ func Unload(ctx context.Context, j *Job, format Format, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	u := &unloader{Format: format, table: t, out: out}
+	u := &unloader{Format: options.Format, table: t, out: out}
 	if err := u.chooseFields(); err != nil {
 		return err
+	}
+	if !options.AllowMasked {
+		if err := u.checkMasks(ctx, j); err != nil {
+			return err
+		}
 	}
 	selectors := make([]string, len(u.fields))
 	for i, f := range u.fields {
@@ -88,6 +100,20 @@ func (u *unloader) chooseFields() error {
 	if len(m.pairs) > 0 {
 		// Fields that are named by position go in that order.
 		slices.SortStableFunc(u.fields, func(a, b outputField) int { return cmp.Compare(positionOf(a.field), positionOf(b.field)) })
+	}
+	return nil
+}
+
+// checkMasks refuses a file that would look whole, and load as other values than the table has.
+func (u *unloader) checkMasks(ctx context.Context, j *Job) error {
+	masked, err := j.maskedColumns(ctx, u.table)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether columns are masked: %w", err)
+	}
+	for _, f := range u.fields {
+		if name := u.table.columns[f.column].name; f.aspect == valueAspect && slices.Contains(masked, name) {
+			return fmt.Errorf("the column %s is masked for %s; use a role with the UNMASK permission, or add -allowMasked to take the masked values", name, j.Role)
+		}
 	}
 	return nil
 }

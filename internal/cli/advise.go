@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -126,9 +125,8 @@ func (a *advise) report(w io.Writer, result *rules.Result, version string) error
 	case "html":
 		return report.HTML(w, result, version)
 	}
-	width, isTerminal := terminalWidth(w)
-	colour := isTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return report.Text(w, result, report.TextOptions{All: a.all, Colour: colour, Width: width})
+	width, _ := terminalWidth(w)
+	return report.Text(w, result, report.TextOptions{All: a.all, Colour: takesColour(w), Width: width})
 }
 
 func (a *advise) explainRule(command *cobra.Command, args []string) error {

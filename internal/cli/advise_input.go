@@ -44,8 +44,8 @@ func (r *reviewFlags) attach(command *cobra.Command, run func(*cobra.Command, []
 	flags.BoolVar(&r.redact, "redact", false, "hide partition keys, host addresses and the values in queries")
 	flags.StringVarP(&r.live.Username, "username", "u", "", "the `role` to log in to a live cluster as (or SIBYL_USERNAME)")
 	flags.StringVarP(&r.live.Password, "password", "p", "", "its `password` (or SIBYL_PASSWORD, which keeps it out of the process list)")
-	flags.BoolVar(&r.live.TLS.Enabled, "tls", false, "connect with TLS; each --tls-* flag implies this")
-	r.live.TLS.AddDetailFlags(flags)
+	r.live.TLS.AddFlags(flags)
+	flags.BoolVar(&r.live.TLS.Enabled, "tls", false, "the same as --ssl")
 	flags.BoolVar(&r.live.OneNode, "one-node", false, "connect only to the URL's address, as through a tunnel")
 
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
@@ -58,7 +58,7 @@ func (r *reviewFlags) attach(command *cobra.Command, run func(*cobra.Command, []
 		if _, hasStatus := errors.AsType[exitError](err); err == nil || hasStatus {
 			return err
 		}
-		if _, isTerminal := terminalWidth(command.ErrOrStderr()); isTerminal {
+		if isTerminal(command.ErrOrStderr()) {
 			progressBar{command.ErrOrStderr()}.clear()
 		}
 		return r.trouble(err, args)
@@ -131,7 +131,7 @@ func (r *reviewFlags) request(command *cobra.Command, args []string, kept ...str
 		}
 		request.Target = engines[i]
 	}
-	if _, isTerminal := terminalWidth(command.ErrOrStderr()); isTerminal {
+	if isTerminal(command.ErrOrStderr()) {
 		request.Live.Progress = progressBar{command.ErrOrStderr()}.show
 	}
 	tls := r.live.TLS

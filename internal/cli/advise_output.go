@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sibyldb/sibyl/internal/advisor/printable"
 )
@@ -65,16 +64,6 @@ func isReportName(path string) bool {
 func printText(w io.Writer, text string) error {
 	_, err := fmt.Fprintln(w, printable.Lines(strings.TrimRight(text, "\n")))
 	return err
-}
-
-// terminalWidth returns 0 for a terminal that does not tell its size.
-func terminalWidth(stream any) (width int, isTerminal bool) {
-	file, ok := stream.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return 0, false
-	}
-	width, _, _ = term.GetSize(int(file.Fd()))
-	return width, true
 }
 
 // progressBar shows how much of a live cluster has been read, on a terminal's current line.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sibyldb/sibyl/internal/bulk"
 	"github.com/sibyldb/sibyl/internal/client"
@@ -54,7 +53,7 @@ func newBulkRun(use, summary string, concurrency int) *bulkRun {
 	f.StringVar(&b.job.Table, f.name("t", "schema.table"), "", "the `table`")
 	f.StringSliceVar(&b.hosts, f.name("h", "driver.basic.contact-points"), []string{"127.0.0.1"}, "the `hosts` to connect to first, with commas between")
 	f.IntVar(&b.port, f.name("port", "driver.basic.default-port"), 9042, "their CQL `port`")
-	f.StringVar(&b.connection.Username, f.name("u", "driver.advanced.auth-provider.username"), "", "the `user` to log in as")
+	f.StringVar(&b.connection.Username, f.name("u", "driver.advanced.auth-provider.username"), "", "the `user` to log in as, which SIBYL_USERNAME may hold instead")
 	f.StringVar(&b.connection.Password, f.name("p", "driver.advanced.auth-provider.password"), "", "the `password`, which SIBYL_PASSWORD may hold instead")
 	b.connection.TLS.AddFlags(f.FlagSet)
 	f.StringVar(&b.datacenter, f.name("dc", "driver.basic.load-balancing-policy.local-datacenter"), "", "the `datacenter` to use, if not that of the first host")
@@ -152,7 +151,7 @@ func (b *bulkRun) progress(start time.Time) string {
 func (b *bulkRun) showProgress(start time.Time) (stop func()) {
 	const clearLine = "\r\x1b[K"
 	interval, before, after := 5*time.Second, "", "\n"
-	if isBulkTerminal(b.ErrOrStderr()) {
+	if isTerminal(b.ErrOrStderr()) {
 		interval, before, after = time.Second/2, clearLine, ""
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -167,9 +166,4 @@ func (b *bulkRun) showProgress(start time.Time) (stop func()) {
 		cancel()
 		printing.Wait()
 	}
-}
-
-func isBulkTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

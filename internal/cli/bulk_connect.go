@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,8 @@ func (b *bulkRun) connect(ctx context.Context) error {
 	if err != nil || level == gocql.Serial || level == gocql.LocalSerial {
 		return fmt.Errorf("-cl takes a level such as LOCAL_ONE or QUORUM, not %q", b.consistency)
 	}
-	if b.connection.Username != "" && b.connection.Password == "" {
+	b.connection.Username = cmp.Or(b.connection.Username, os.Getenv("SIBYL_USERNAME"))
+	if b.job.Role = b.connection.Username; b.job.Role != "" && b.connection.Password == "" {
 		b.connection.Password = os.Getenv("SIBYL_PASSWORD")
 	}
 	connector, err := client.New(b.connection)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,7 @@ func addFileFlags(f *bulkFlags, format *bulk.Format) *fileFlags {
 	f.StringVar(&files.connector, f.name("c", "connector.name"), "", "the `format`: csv, or json for one object a line; by default the file's name decides")
 	f.StringVar(&format.Mapping, f.name("m", "schema.mapping"), "", "a `mapping` of fields to columns, such as 'Name = name, 2 = age'")
 	f.BoolVar(&format.Header, f.name("header", "connector.csv.header"), true, "the first row names the fields")
-	f.StringVar(&format.Delimiter, f.name("delim", "connector.csv.delimiter"), ",", "the `character` between cells, or \\t")
+	f.StringVar(&format.Delimiter, f.name("delim", "connector.csv.delimiter"), "", "the `character` between cells, or \\t; by default a comma, or a tab in a .tsv file")
 	f.BoolVar(&format.GuardFormulas, f.name("guardFormulas"), true, "an apostrophe precedes the text that a spreadsheet would run")
 	f.BoolVar(&format.WriteTimes, f.name("timestamp", "schema.preserveTimestamp"), format.WriteTimes, "keep write times, in fields named writetime(column)")
 	f.BoolVar(&format.TTLs, f.name("ttl", "schema.preserveTtl"), format.TTLs, "keep TTLs, in fields named ttl(column)")
@@ -49,9 +50,10 @@ func (f *fileFlags) resolve() error {
 		return fmt.Errorf("-c takes csv or json, not %q", f.connector)
 	}
 	f.JSON = f.connector == "json" || f.connector == "" && (&bulk.Format{JSON: true}).Suits(f.url)
-	if f.Delimiter == `\t` {
+	if f.Delimiter == `\t` || f.Delimiter == "" && strings.EqualFold(filepath.Ext(f.url), ".tsv") {
 		f.Delimiter = "\t"
 	}
+	f.Delimiter = cmp.Or(f.Delimiter, ",")
 	if utf8.RuneCountInString(f.Delimiter) != 1 || strings.ContainsAny(f.Delimiter, "\"\r\n") {
 		return fmt.Errorf("-delim takes one character that is not a quote or a line end, not %q", f.Delimiter)
 	}
@@ -60,8 +62,9 @@ func (f *fileFlags) resolve() error {
 
 func unloadCommand() *cobra.Command {
 	b := newBulkRun("unload -k KEYSPACE -t TABLE [-url PATH] [-c csv|json]", "Write a table's rows as CSV or JSON Lines", scanConcurrency)
-	var options bulk.Format
-	files := addFileFlags(b.flags, &options)
+	var options bulk.UnloadOptions
+	files := addFileFlags(b.flags, &options.Format)
+	b.flags.BoolVar(&options.AllowMasked, "allowMasked", false, "write masked values where the role may not see the clear ones")
 	return b.command(func(ctx context.Context) error {
 		if err := files.resolve(); err != nil {
 			return err
@@ -70,9 +73,9 @@ func unloadCommand() *cobra.Command {
 		if files.url == "-" {
 			out := b.OutOrStdout()
 			// Progress would be mixed up with the rows.
-			b.quiet = b.quiet || isBulkTerminal(out)
+			b.quiet = b.quiet || isTerminal(out)
 			err := b.operate(ctx, func() error { return unload(out) })
-			if err != nil && !isBulkTerminal(out) {
+			if err != nil && !isTerminal(out) {
 				fmt.Fprint(out, bulk.Unfinished)
 			}
 			return err
@@ -105,7 +108,7 @@ func loadCommand() *cobra.Command {
 			if options.Files, err = options.Format.Files(files.url); err != nil {
 				return err
 			}
-		} else if isBulkTerminal(options.Stdin) {
+		} else if isTerminal(options.Stdin) {
 			return errors.New("name a file or folder with -url, or pipe the rows in")
 		}
 		err = b.operate(ctx, func() error { return bulk.Load(ctx, &b.job, options) })

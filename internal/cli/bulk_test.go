@@ -265,6 +265,28 @@ func TestBulkRejectedRows(t *testing.T) {
 	k.want("SELECT * FROM t", "'a' 1", "'c' null")
 }
 
+func TestBulkLoadOfAFolderSaysWhereItStopped(t *testing.T) {
+	k := newBulkKeyspace(t, sibyltest.Start(t).Addr(), 1, "CREATE TABLE t (k int PRIMARY KEY)")
+	folder := t.TempDir()
+	for name, text := range map[string]string{"a.csv": "k\n1\n", "b.csv": "k\nx\n2\n", "c.csv": "k\n3\n"} {
+		saveFile(t, filepath.Join(folder, name), text)
+	}
+	if _, errs := k.run(statusTooManyRejected, "load", "t", "-url", folder, "-maxErrors", "0"); !strings.Contains(errs, "file 2 of 3") {
+		t.Errorf("the files that are left are not named:\n%s", errs)
+	}
+	k.want("SELECT * FROM t", "1")
+}
+
+func TestBulkTSVHasTabs(t *testing.T) {
+	k := newBulkKeyspace(t, sibyltest.Start(t).Addr(), 1, "CREATE TABLE t (k int PRIMARY KEY, v text)")
+	const text = "k\tv\n1\ta b\n"
+	k.run(0, "load", "t", "-url", writeBulkFile(t, "in.TSV", text))
+	path := filepath.Join(t.TempDir(), "out.tsv")
+	if k.run(0, "unload", "t", "-url", path); readBulkFile(t, path) != text {
+		t.Errorf("the file has %q, want %q", readBulkFile(t, path), text)
+	}
+}
+
 func TestBulkUnloadIsSafe(t *testing.T) {
 	cluster := sibyltest.StartCluster(t, 2)
 	k := newBulkKeyspace(t, cluster.Node(0).Addr(), 1, `CREATE TABLE t (k int, c int, "@v" text, PRIMARY KEY (k, c));

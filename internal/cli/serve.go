@@ -162,6 +162,8 @@ func (o *serveOptions) serve(command *cobra.Command) error {
 		return fmt.Errorf("%w; see --auth and --node-tls, or add --insecure (SIBYL_INSECURE=true) to allow it", err)
 	case errors.Is(err, sibyl.ErrNoPassword):
 		return fmt.Errorf("%w; set %s", err, initialPasswordVariable)
+	case errors.Is(err, syscall.EADDRINUSE) && !errors.Is(err, sibyl.ErrHTTPPort):
+		return fmt.Errorf("%w; stop the server that has it, or choose another address with --listen or port with --port, --%s or --%s", err, storagePortFlag, gossipPortFlag)
 	case err != nil:
 		return err
 	}

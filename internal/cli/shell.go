@@ -82,7 +82,7 @@ func (f *shellFlags) run(command *cobra.Command, args []string) error {
 			c.Address, c.Client.ConnectTimeout, c.Client.RequestTimeout, c.Client.TLS)
 	}
 	ctx := command.Context()
-	_, onTerminal := terminalWidth(f.config.In)
+	onTerminal := isTerminal(f.config.In)
 	var work func(*shell.Shell, context.Context) error
 	switch flags := command.Flags(); {
 	case flags.Changed("execute"):

@@ -118,8 +118,7 @@ func (f *shellFlags) completeTLS(rc settingsFile, host string) {
 
 func (f *shellFlags) completeStyle(rc settingsFile) (err error) {
 	style := &f.config.Style
-	_, onTerminal := terminalWidth(f.config.Out)
-	isColorful := onTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && switchWord(rc.values["ui.color"]) != "false"
+	isColorful := takesColour(f.config.Out) && switchWord(rc.values["ui.color"]) != "false"
 	style.Color = !f.noColor && (f.color || isColorful)
 	for key, precision := range map[string]*int{"ui.float_precision": &style.FloatPrecision, "ui.double_precision": &style.DoublePrecision} {
 		digits, err := strconv.ParseUint(cmp.Or(rc.values[key], strconv.Itoa(shell.DefaultPrecision)), 10, 8)

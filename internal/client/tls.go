@@ -6,9 +6,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/pflag"
+
+	"github.com/sibyldb/sibyl/internal/script"
 )
 
 // TLS encrypts the connections. Setting any field turns it on.
@@ -27,11 +30,6 @@ type TLS struct {
 // AddFlags declares the flags that set t. The first is named as in nodetool and cqlsh.
 func (t *TLS) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&t.Enabled, "ssl", false, "connect with TLS; each --tls-* flag implies this")
-	t.AddDetailFlags(flags)
-}
-
-// AddDetailFlags is AddFlags without --ssl, for a command that has another name for that.
-func (t *TLS) AddDetailFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&t.CAFile, "tls-ca", "", "a PEM `file` of the authorities to trust in place of the system's")
 	flags.StringVar(&t.CertFile, "tls-cert", "", "a PEM `file` with the client's certificate")
 	flags.StringVar(&t.KeyFile, "tls-key", "", "a PEM `file` with its key, if that is not in --tls-cert")
@@ -46,7 +44,7 @@ func (t TLS) load() (*tls.Config, error) {
 	}
 	config := &tls.Config{ServerName: t.ServerName, InsecureSkipVerify: t.SkipVerify}
 	if t.CAFile != "" {
-		pem, err := os.ReadFile(t.CAFile)
+		pem, err := readPEM(t.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("CA file: %w", err)
 		}
@@ -59,11 +57,29 @@ func (t TLS) load() (*tls.Config, error) {
 		return nil, errors.New("a client key needs its certificate too")
 	}
 	if t.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(t.CertFile, cmp.Or(t.KeyFile, t.CertFile))
+		certificate, err := readKeyPair(t.CertFile, cmp.Or(t.KeyFile, t.CertFile))
 		if err != nil {
 			return nil, fmt.Errorf("client certificate %s: %w", t.CertFile, err)
 		}
 		config.Certificates = []tls.Certificate{certificate}
 	}
 	return config, nil
+}
+
+func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := readPEM(certFile)
+	key, keyErr := readPEM(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
+func readPEM(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(script.Decode(file))
 }

@@ -12,8 +12,12 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/sibyldb/sibyl/internal/advisor/input"
 	"github.com/sibyldb/sibyl/internal/client"
@@ -98,7 +102,17 @@ func (r *reader) optional(ctx context.Context, n *node, table string) (records [
 		return nil, false
 	}
 	if err != nil {
-		r.problem("cannot read %s on %s: %v", table, n.address, err)
+		r.unreadable(n, table, err)
 	}
 	return records, true
+}
+
+// unreadable notes a system table that could not be read. A missing permission is told once, not for each table and node.
+func (r *reader) unreadable(n *node, table string, err error) {
+	if refusal, ok := errors.AsType[gocql.RequestError](err); ok && refusal.Code() == gocql.ErrCodeUnauthorized {
+		keyspace, _, _ := strings.Cut(table, ".")
+		r.problem("the role lacks SELECT on the keyspace %s, so some statistics or queries are missing", keyspace)
+		return
+	}
+	r.problem("cannot read %s on %s: %v", table, n.address, err)
 }

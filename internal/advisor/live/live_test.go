@@ -211,7 +211,7 @@ func TestStatisticsComeFromEachNode(t *testing.T) {
 	e := &inputs.Evidence
 	equal(t, fmt.Sprint(e.Engine, " ", e.Version, " ", len(e.Nodes), len(inputs.NodeSchemas)), "cassandra 4.1.9 3 2")
 	equal(t, e.Nodes[0], evidence.Node{Origin: evidence.Origin{File: "system.peers"}, Address: "127.0.0.1", Datacenter: "east", Tokens: 2})
-	contains(t, strings.Join(inputs.Problems, "\n"), "1 of the 3 nodes could not be reached", "local_write_latency on 127.0.0.2: not allowed")
+	contains(t, strings.Join(inputs.Problems, "\n"), "1 of the 3 nodes could not be reached", "the role lacks SELECT on the keyspace system_views")
 	stats := e.Tables[events].Stats
 	equal(t, stats[0].Metrics[evidence.Writes], 1.0)
 	equal(t, *stats[1], evidence.Stats{

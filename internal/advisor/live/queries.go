@@ -34,7 +34,7 @@ func (r *reader) readQueries(ctx context.Context) {
 		if isUnknown(err) {
 			r.problem("this engine does not list its prepared statements; give the application's queries in a CQL file")
 		} else if err != nil {
-			r.problem("cannot read system.prepared_statements on %s: %v", n.address, err)
+			r.unreadable(n, "system.prepared_statements", err)
 		} else if len(rows) == maxStatements {
 			r.problem("only the first %d prepared statements of each node were read", maxStatements)
 		}
