@@ -21,6 +21,9 @@ func (n *Node) establishLogins(ctx context.Context) error {
 	if isNeeded := config.Auth && !isOn || config.ResetPassword; !isNeeded {
 		return nil
 	}
+	if !isOn && !config.Auth {
+		return errors.New("there is no password to reset: this cluster has no logins, and turning them on cannot be undone")
+	}
 	if config.InitialPassword == "" {
 		return ErrNoPassword
 	}
