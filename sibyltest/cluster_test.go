@@ -50,6 +50,9 @@ func TestDriversDiscoverParallelClusters(t *testing.T) {
 			c.exec("INSERT INTO k.t (id) VALUES (?) USING TTL 60", 1+id)
 			c.expect("SELECT count(*) FROM k.t", 2)
 			cluster.Advance(time.Hour)
+			if present := time.Now(); cluster.Now().Sub(present) < time.Hour {
+				t.Errorf("at %s the cluster's clock says %s", present, cluster.Now())
+			}
 			for _, node := range cluster.Nodes() {
 				only(t, node, gocql.All).expect("SELECT count(*) FROM k.t", 1)
 			}

@@ -81,6 +81,9 @@ func TestAdvanceExpiresData(t *testing.T) {
 	server.Advance(time.Hour)
 	server.Advance(-time.Hour)
 	c.expect("SELECT count(*) FROM k.t", 0)
+	if present := time.Now(); server.Now().Sub(present) < 2*time.Hour {
+		t.Errorf("at %s the server's clock says %s", present, server.Now())
+	}
 }
 
 func TestWritesKeepTheirOrderAcrossAdvance(t *testing.T) {
