@@ -13,6 +13,7 @@ import (
 
 	"github.com/sibyldb/sibyl/internal/client"
 	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/schema"
 )
 
 // A batch stays below the sizes at which servers warn: 10 partitions, and 5 KiB as they count it.
@@ -72,7 +73,7 @@ func (l *loader) startLanes(ctx context.Context, nodes *topology) *lanes {
 
 func (l *lanes) add(r *row) {
 	t := l.table
-	l.key = appendPartitionKey(l.key[:0], r.values[:t.partitionEnd])
+	l.key = schema.AppendKey(l.key[:0], r.values[:t.partitionEnd])
 	token, node := cql.Token(l.key), 0
 	if l.nodes.placement != nil {
 		if replicas := l.nodes.placement.Replicas(token); len(replicas) > 0 {

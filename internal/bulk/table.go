@@ -3,7 +3,6 @@ package bulk
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -149,15 +148,4 @@ func list(columns []column, phrase, separator string) string {
 		phrases[i] = strings.ReplaceAll(phrase, "#", cql.QuoteName(c.name))
 	}
 	return strings.Join(phrases, separator)
-}
-
-// appendPartitionKey appends the bytes that are hashed to a token.
-func appendPartitionKey(dst []byte, values [][]byte) []byte {
-	if len(values) == 1 {
-		return append(dst, values[0]...)
-	}
-	for _, value := range values {
-		dst = append(append(binary.BigEndian.AppendUint16(dst, uint16(len(value))), value...), 0)
-	}
-	return dst
 }

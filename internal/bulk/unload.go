@@ -15,6 +15,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/bulk/form"
 	"github.com/sibyldb/sibyl/internal/bulk/records"
 	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/schema"
 )
 
 // Unfinished is for the end of a pipe whose unload failed. It is neither CSV nor JSON, so no reader takes the output for whole.
@@ -167,7 +168,7 @@ func (w *pageWriter) dropRepeatedCounters(values [][]byte) {
 			parts[f.column] = values[i]
 		}
 	}
-	key := appendPartitionKey(nil, parts)
+	key := schema.AppendKey(nil, parts)
 	repeated := bytes.Equal(key, w.lastKey) && !slices.ContainsFunc(parts, isMissing)
 	for i, f := range w.fields {
 		if repeated && f.column >= t.keyEnd && f.column < t.staticEnd {

@@ -8,8 +8,6 @@ import (
 )
 
 // Key returns the partition key made of one value for each partition key column.
-// Its bytes are those that drivers hash: a lone value as it is; otherwise each
-// with a two-byte length before it and a zero after it.
 func (t *Table) Key(values [][]byte) mutation.Key {
 	key := values[0]
 	if len(values) > 1 {
@@ -17,13 +15,21 @@ func (t *Table) Key(values [][]byte) mutation.Key {
 		for _, value := range values {
 			size += len(value) + 3
 		}
-		key = make([]byte, 0, size)
-		for _, value := range values {
-			key = binary.BigEndian.AppendUint16(key, uint16(len(value)))
-			key = append(append(key, value...), 0)
-		}
+		key = AppendKey(make([]byte, 0, size), values)
 	}
 	return mutation.Key{Token: cql.Token(key), Bytes: key}
+}
+
+// AppendKey appends the bytes that drivers hash to a token: a lone value as it is;
+// otherwise each with a two-byte length before it and a zero after it.
+func AppendKey(dst []byte, values [][]byte) []byte {
+	if len(values) == 1 {
+		return append(dst, values[0]...)
+	}
+	for _, value := range values {
+		dst = append(append(binary.BigEndian.AppendUint16(dst, uint16(len(value))), value...), 0)
+	}
+	return dst
 }
 
 // AppendKeyValues appends the values that key was made of.
