@@ -177,11 +177,6 @@ func (s *State) Horizon(grace int32, now mutation.Seconds) mutation.Seconds {
 // placements holds the ring before a move and after it. They are the same when there is none.
 type placements struct{ before, after func() *ring.Ring }
 
-// Rings returns the ring before the move that is under way, and after it.
-func (s *State) Rings() (before, after *ring.Ring) {
-	return s.placements.before(), s.placements.after()
-}
-
 // Ring returns the ring that serves reads, which is the one that drivers are told of.
 func (s *State) Ring() *ring.Ring {
 	if s.Move != nil && s.Move.Phase == Streaming {
