@@ -3,7 +3,6 @@ package bulk
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,7 +19,7 @@ var columnKinds = []string{"partition_key", "clustering", "static", "regular"}
 
 // table is what the server says of a table or view.
 type table struct {
-	keyspace string
+	keyspace, bareName string
 	// name is ready for a statement.
 	name    string
 	columns []column
@@ -47,7 +46,7 @@ func (j *Job) readTable(ctx context.Context) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{keyspace: keyspace, name: cql.QuoteName(keyspace) + "." + cql.QuoteName(name)}
+	t := &table{keyspace: keyspace, bareName: name, name: cql.QuoteName(keyspace) + "." + cql.QuoteName(name)}
 	rows := j.querySchema(ctx, "SELECT column_name, type, kind, position FROM system_schema.columns WHERE keyspace_name = ? AND table_name = ?", keyspace, name)
 	var c column
 	for typeText, kind := "", ""; rows.Scan(&c.name, &typeText, &kind, &c.position); {
@@ -149,15 +148,4 @@ func list(columns []column, phrase, separator string) string {
 		phrases[i] = strings.ReplaceAll(phrase, "#", cql.QuoteName(c.name))
 	}
 	return strings.Join(phrases, separator)
-}
-
-// appendPartitionKey appends the bytes that are hashed to a token.
-func appendPartitionKey(dst []byte, values [][]byte) []byte {
-	if len(values) == 1 {
-		return append(dst, values[0]...)
-	}
-	for _, value := range values {
-		dst = append(append(binary.BigEndian.AppendUint16(dst, uint16(len(value))), value...), 0)
-	}
-	return dst
 }

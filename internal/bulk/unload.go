@@ -15,13 +15,21 @@ import (
 	"github.com/sibyldb/sibyl/internal/bulk/form"
 	"github.com/sibyldb/sibyl/internal/bulk/records"
 	"github.com/sibyldb/sibyl/internal/cql"
+	"github.com/sibyldb/sibyl/internal/schema"
 )
 
 // Unfinished is for the end of a pipe whose unload failed. It is neither CSV nor JSON, so no reader takes the output for whole.
 const Unfinished = "\"INCOMPLETE: the unload failed here\n"
 
+// UnloadOptions say what to write, and how.
+type UnloadOptions struct {
+	Format
+	// AllowMasked takes the masked values of columns that the role may not see, which are otherwise an error.
+	AllowMasked bool
+}
+
 // Unload writes a table's rows. A partition's are in order, but the pages of different token ranges alternate.
-func Unload(ctx context.Context, j *Job, format Format, out io.Writer) error {
+func Unload(ctx context.Context, j *Job, options UnloadOptions, out io.Writer) error {
 	t, err := j.readTable(ctx)
 	if err != nil {
 		return err
@@ -30,9 +38,14 @@ func Unload(ctx context.Context, j *Job, format Format, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	u := &unloader{Format: format, table: t, out: out}
+	u := &unloader{Format: options.Format, table: t, out: out}
 	if err := u.chooseFields(); err != nil {
 		return err
+	}
+	if !options.AllowMasked {
+		if err := u.checkMasks(ctx, j); err != nil {
+			return err
+		}
 	}
 	selectors := make([]string, len(u.fields))
 	for i, f := range u.fields {
@@ -92,6 +105,20 @@ func (u *unloader) chooseFields() error {
 	return nil
 }
 
+// checkMasks refuses a file that would look whole, and load as other values than the table has.
+func (u *unloader) checkMasks(ctx context.Context, j *Job) error {
+	masked, err := j.maskedColumns(ctx, u.table)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether columns are masked: %w", err)
+	}
+	for _, f := range u.fields {
+		if name := u.table.columns[f.column].name; f.aspect == valueAspect && slices.Contains(masked, name) {
+			return fmt.Errorf("the column %s is masked for %s; use a role with the UNMASK permission, or add -allowMasked to take the masked values", name, j.Role)
+		}
+	}
+	return nil
+}
+
 func positionOf(field string) int {
 	if position, err := strconv.Atoi(field); err == nil {
 		return position
@@ -141,7 +168,7 @@ func (w *pageWriter) dropRepeatedCounters(values [][]byte) {
 			parts[f.column] = values[i]
 		}
 	}
-	key := appendPartitionKey(nil, parts)
+	key := schema.AppendKey(nil, parts)
 	repeated := bytes.Equal(key, w.lastKey) && !slices.ContainsFunc(parts, isMissing)
 	for i, f := range w.fields {
 		if repeated && f.column >= t.keyEnd && f.column < t.staticEnd {
