@@ -4,14 +4,12 @@
 package process
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
 	"net/netip"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -21,6 +19,7 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/sibyldb/sibyl/internal/cli"
+	"github.com/sibyldb/sibyl/test/internal/program"
 )
 
 // patience bounds each wait for a process.
@@ -36,10 +35,9 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	binary = filepath.Join(dir, "sibyl")
 	status := 1
-	if output, err := exec.Command("go", "build", "-o", binary, "../../cmd/sibyl").CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "cannot build sibyl: %v\n%s", err, output)
+	if binary, err = program.Build(dir); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 	} else {
 		status = m.Run()
 	}
@@ -105,14 +103,10 @@ func launch(t *testing.T, flags ...string) *node {
 func (n *node) awaitReady() {
 	n.t.Helper()
 	defer n.killIfSlow().Stop()
-	line, _ := bufio.NewReader(n.stdout).ReadString('\n')
-	address, ready := strings.CutPrefix(line, "Sibyl is ready for CQL clients on ")
-	if !ready {
-		n.t.Fatalf("sibyl %v printed %q in place of its ready line", n.cmd.Args[1:], line)
-	}
 	var err error
-	n.addr, err = netip.ParseAddrPort(strings.TrimSpace(address))
-	must(n.t, err)
+	if n.addr, err = program.AwaitReady(n.stdout); err != nil {
+		n.t.Fatalf("sibyl %v: %v", n.cmd.Args[1:], err)
+	}
 }
 
 func (n *node) killIfSlow() *time.Timer {
