@@ -7,17 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/HdrHistogram/hdrhistogram-go"
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
-// fillConcurrency is the least number of requests in flight while a table is filled for a workload that reads it.
+// fillConcurrency is the number of requests in flight while a table is filled.
 const fillConcurrency = 128
 
 // report is all that was measured of one server. What is not known is zero.
@@ -28,48 +24,12 @@ type report struct {
 	results    []result // one for each workload
 }
 
-// result is one round of a workload.
+// result is what was measured of one workload.
 type result struct {
-	operations   int
-	elapsed, cpu time.Duration
-	p50, p99     time.Duration
-}
-
-func (r result) rate() float64 { return float64(r.operations) / r.elapsed.Seconds() }
-
-func (r result) cpuMicros() float64 { return r.cpu.Seconds() * 1e6 / float64(r.operations) }
-
-// measure starts t if need be, and runs the workloads on it.
-func measure(ctx context.Context, s settings, t *target, progress io.Writer) (*report, error) {
-	report := &report{name: t.name}
-	dir, err := os.MkdirTemp("", "sibyl-bench-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	if t.address == "" {
-		if err := t.useOwnSibyl(ctx, dir); err != nil {
-			return nil, err
-		}
-	}
-	if t.command != "" {
-		var stop func()
-		if report.startup, stop, err = t.start(ctx, dir); err != nil {
-			return nil, err
-		}
-		defer stop()
-		if runtime.GOOS != "linux" {
-			t.pids = nil
-		}
-		_, idle, err := awaitQuiet(ctx, t.pids, s.quiet)
-		if err != nil {
-			return nil, err
-		}
-		report.idleMemory = idle.resident
-	}
-	r := &runner{settings: s, target: t, progress: progress, filled: map[*table]bool{}}
-	report.results, err = r.runAll(ctx)
-	return report, err
+	closed, open round
+	// rate is that of the open-loop round.
+	rate      float64
+	footprint float64
 }
 
 // runner runs workloads on one server.
@@ -77,144 +37,173 @@ type runner struct {
 	settings
 	target   *target
 	progress io.Writer
-	session  *gocql.Session
-	filled   map[*table]bool
+	// rates are those of each workload's open-loop round. The first server that is measured sets those that are 0.
+	rates []float64
+
+	keyspace string
+	// busy is the session for many requests in flight, and prompt that for one.
+	busy, prompt *gocql.Session
+	// written holds, for each table that exists, how many of its rows it has from the first on.
+	written map[*table]int
 }
 
-// runAll works in a keyspace with a new name, which it drops at the end.
-func (r *runner) runAll(ctx context.Context) (results []result, err error) {
-	admin, err := r.target.connect("", false)
+// measure starts the server if need be, and runs the workloads on it. Its report holds whatever did not fail.
+func (r *runner) measure(ctx context.Context) (*report, error) {
+	t := r.target
+	report := &report{name: t.name, results: make([]result, len(r.workloads))}
+	dir, err := os.MkdirTemp("", "sibyl-bench-")
 	if err != nil {
-		return nil, err
+		return report, err
+	}
+	defer os.RemoveAll(dir)
+	if t.address == "" {
+		if err := t.useOwnSibyl(ctx, r.settings, dir); err != nil {
+			return report, err
+		}
+	}
+	if t.command != "" {
+		var stop func()
+		report.startup, stop, err = t.start(ctx, dir)
+		defer stop()
+		if err != nil {
+			return report, err
+		}
+		_, idle, err := awaitQuiet(ctx, t.pids, r.quiet)
+		if err != nil {
+			return report, err
+		}
+		report.idleMemory = idle.resident
+	}
+	return report, r.inKeyspace(ctx, func() error { return r.runAll(ctx, report.results) })
+}
+
+// inKeyspace connects to a keyspace with a new name, and drops it after the work if the server is to stay.
+func (r *runner) inKeyspace(ctx context.Context, work func() error) (err error) {
+	t := r.target
+	admin, err := t.connect(t.hosts[0], "", false)
+	if err != nil {
+		return err
 	}
 	defer admin.Close()
-	keyspace := "bench_" + uniqueName()
+	r.keyspace = "bench_" + uniqueName()
 	replication := fmt.Sprintf(" WITH replication = {'class': 'SimpleStrategy', 'replication_factor': %d}", r.replicas)
-	if err := admin.Query("CREATE KEYSPACE " + keyspace + replication).ExecContext(ctx); err != nil {
-		return nil, err
+	if err := admin.Query("CREATE KEYSPACE " + r.keyspace + replication).ExecContext(ctx); err != nil {
+		return err
 	}
-	defer func() {
-		err = errors.Join(err, admin.Query("DROP KEYSPACE "+keyspace).ExecContext(context.WithoutCancel(ctx)))
-	}()
-	for _, w := range r.workloads {
-		if r.session, err = r.target.connect(keyspace, !w.serial && r.concurrency > 1); err != nil {
-			return nil, err
-		}
-		result, err := r.runWorkload(ctx, w)
-		r.session.Close()
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", w.name, err)
-		}
-		results = append(results, result)
+	if t.command == "" {
+		defer func() {
+			err = errors.Join(err, admin.Query("DROP KEYSPACE "+r.keyspace).ExecContext(context.WithoutCancel(ctx)))
+		}()
 	}
-	return results, nil
+	if r.busy, err = t.connect(t.hosts[0], r.keyspace, true); err != nil {
+		return err
+	}
+	defer r.busy.Close()
+	if r.prompt, err = t.connect(t.hosts[0], r.keyspace, false); err != nil {
+		return err
+	}
+	defer r.prompt.Close()
+	return work()
 }
 
 func uniqueName() string { return strings.ToLower(rand.Text()[:10]) }
 
-// runWorkload returns the last round. Each is shown, to tell whether the warm-up was long enough.
-func (r *runner) runWorkload(ctx context.Context, w workload) (last result, err error) {
-	for round := range r.warmups + 1 {
-		if err := r.setUp(ctx, w); err != nil {
-			return last, err
+// runAll goes on after a workload that fails, so that a long run is not lost.
+func (r *runner) runAll(ctx context.Context, results []result) error {
+	var errs []error
+	for i, w := range r.workloads {
+		if ctx.Err() != nil {
+			return errors.Join(append(errs, ctx.Err())...)
 		}
-		if last, err = r.runRound(ctx, w); err != nil {
-			return last, err
+		var measured result
+		var err error
+		if w.footprint != nil {
+			measured.footprint, err = w.footprint(r, ctx, w.table)
+			r.show(w, "%s %s", formatNumber(measured.footprint), w.unit)
+		} else {
+			measured, err = r.runRounds(ctx, w, &r.rates[i])
 		}
-		if w.verify != nil {
-			if err := w.verify(r.newClient(ctx), last.operations); err != nil {
-				return last, err
-			}
+		if err != nil {
+			r.show(w, "failed: %v", err)
+			errs = append(errs, fmt.Errorf("%s: %w", w.name, err))
+			continue
 		}
-		fmt.Fprintf(r.progress, "%s: %s, round %d of %d: %s operations/s, %s µs of server CPU each\n",
-			r.target.name, w.name, round+1, r.warmups+1, formatNumber(last.rate()), formatNumber(last.cpuMicros()))
+		results[i] = measured
 	}
-	if w.table != nil {
-		r.filled[w.table] = w.reads || w.fills
-	}
-	return last, nil
+	return errors.Join(errs...)
 }
 
-// setUp leaves the workload's table full if it reads it, and else empty.
-func (r *runner) setUp(ctx context.Context, w workload) error {
-	if w.table == nil || w.reads && r.filled[w.table] {
+func (r *runner) show(w workload, format string, args ...any) {
+	fmt.Fprintf(r.progress, "%s %s, %s: %s\n", time.Now().Format(time.TimeOnly), r.target.name, w.name, fmt.Sprintf(format, args...))
+}
+
+// empty makes a table, or truncates it unless it is known to be empty.
+func (r *runner) empty(ctx context.Context, t *table) error {
+	if t == nil {
 		return nil
 	}
-	statements := []string{"CREATE TABLE IF NOT EXISTS " + w.table.name + w.table.columns}
-	if w.table.derived != "" {
+	count, exists := r.written[t]
+	var statements []string
+	switch {
+	case !exists && t.derived == "":
+		statements = []string{"CREATE TABLE " + t.name + t.columns}
+	case !exists:
 		using := ""
 		if r.target.index != "" {
 			using = " USING '" + r.target.index + "'"
 		}
-		statements = append(statements, strings.ReplaceAll(w.table.derived, "{using}", using))
+		statements = []string{"CREATE TABLE " + t.name + t.columns, strings.ReplaceAll(t.derived, "{using}", using)}
+	case count != 0:
+		statements = []string{"TRUNCATE " + t.name}
 	}
-	for _, statement := range append(statements, "TRUNCATE "+w.table.name) {
-		if err := r.session.Query(statement).ExecContext(ctx); err != nil {
+	for _, statement := range statements {
+		if err := r.newClient(ctx, 1).exec(statement); err != nil {
 			return err
 		}
 	}
-	if !w.reads {
+	r.written[t] = 0
+	return nil
+}
+
+// unknownRows stands in written for rows that are no use to a later workload.
+const unknownRows = -1
+
+// fill adds the rows that a table lacks, and leaves the server flushed and quiet.
+func (r *runner) fill(ctx context.Context, t *table) error {
+	size := t.size(r.rows)
+	if r.written[t] == size {
 		return nil
 	}
-	r.filled[w.table] = true
-	_, err := r.drive(ctx, w.table.insert, oneIn(w.table.share)(r.rows), max(r.concurrency, fillConcurrency))
+	if r.written[t] <= 0 {
+		if err := r.empty(ctx, t); err != nil {
+			return err
+		}
+	}
+	p := plan{first: r.written[t], count: size - r.written[t], concurrency: fillConcurrency}
+	if t.serial {
+		p.concurrency = 1
+	}
+	if _, err := r.drive(ctx, t.insert, p); err != nil {
+		return fmt.Errorf("filling %s: %w", t.name, err)
+	}
+	r.written[t] = size
+	_, _, err := r.settle(ctx, true)
 	return err
 }
 
-// runRound counts the server's CPU time from one quiet spell to the next.
-func (r *runner) runRound(ctx context.Context, w workload) (result, error) {
-	concurrency := r.concurrency
-	if w.serial {
-		concurrency = 1
+// settle waits for the server's background work, and returns its usage at both ends of the quiet spell.
+func (r *runner) settle(ctx context.Context, flush bool) (busy, idle usage, err error) {
+	if flush {
+		if err := r.target.operate(ctx, "flush", r.keyspace); err != nil {
+			return busy, idle, err
+		}
 	}
-	_, before, err := awaitQuiet(ctx, r.target.pids, r.quiet)
-	if err != nil {
-		return result{}, err
-	}
-	result, err := r.drive(ctx, w.operation, w.count(r.rows), concurrency)
-	if err != nil {
-		return result, err
-	}
-	after, _, err := awaitQuiet(ctx, r.target.pids, r.quiet)
-	result.cpu = after.cpu - before.cpu
-	return result, err
+	return awaitQuiet(ctx, r.target.pids, r.quiet)
 }
 
-// drive runs operations 0 to count-1, and stops at the first error.
-func (r *runner) drive(ctx context.Context, operate operation, count, concurrency int) (result, error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	const significantDigits = 3
-	latencies := hdrhistogram.New(1, time.Hour.Microseconds(), significantDigits)
-	var latenciesMu sync.Mutex
-	var next atomic.Int64
-	var clients sync.WaitGroup
-
-	began := time.Now()
-	for range concurrency {
-		clients.Go(func() {
-			// Clients do not share a context: the driver selects on it, which takes its lock.
-			ctx, cancel := context.WithCancel(ctx)
-			defer cancel()
-			c := r.newClient(ctx)
-			for i := int(next.Add(1) - 1); i < count && ctx.Err() == nil; i = int(next.Add(1) - 1) {
-				sent := time.Now()
-				err := operate(c, i)
-				took := time.Since(sent)
-				latenciesMu.Lock()
-				err = errors.Join(err, latencies.RecordValue(took.Microseconds()))
-				latenciesMu.Unlock()
-				if err != nil {
-					fail(fmt.Errorf("operation %d: %w", i, err))
-				}
-			}
-		})
+func (r *runner) newClient(ctx context.Context, concurrency int) *client {
+	if concurrency == 1 {
+		return &client{ctx: ctx, session: r.prompt, rows: r.rows}
 	}
-	clients.Wait()
-	quantile := func(q float64) time.Duration { return time.Duration(latencies.ValueAtQuantile(q)) * time.Microsecond }
-	return result{operations: count, elapsed: time.Since(began), p50: quantile(50), p99: quantile(99)}, context.Cause(ctx)
-}
-
-func (r *runner) newClient(ctx context.Context) *client {
-	return &client{ctx: ctx, session: r.session, rows: r.rows}
+	return &client{ctx: ctx, session: r.busy, rows: r.rows}
 }

@@ -15,11 +15,11 @@ import (
 
 // client sends one request at a time, and reuses its buffers.
 type client struct {
-	ctx      context.Context
-	session  *gocql.Session
-	rows     int
-	expected [payloadSize]byte
-	received []byte
+	ctx            context.Context
+	session        *gocql.Session
+	rows           int
+	expected       [payloadSize]byte
+	long, received []byte
 }
 
 // payload returns the content of row i until the next call. It does not compress,
@@ -52,12 +52,12 @@ func (c *client) expectItem(i int, query string, values ...any) error {
 	return err
 }
 
-const itemQuery = "SELECT version, payload FROM items WHERE id = ?"
+var readItem = readFrom("items")
 
-func readItem(c *client, i int) error         { return c.expectItem(i, itemQuery, int64(i)) }
-func readAnyItem(c *client, _ int) error      { return readItem(c, rand.IntN(c.rows)) }
-func readLastItem(c *client, count int) error { return readItem(c, count-1) }
-func overwriteAnyItem(c *client, _ int) error { return items.insert(c, rand.IntN(c.rows)) }
+func readFrom(table string) operation {
+	query := "SELECT version, payload FROM " + table + " WHERE id = ?"
+	return func(c *client, i int) error { return c.expectItem(i, query, int64(i)) }
+}
 
 func readAbsentItem(c *client, i int) error {
 	err := readItem(c, c.rows+i)
@@ -115,23 +115,46 @@ func useHotRow(c *client, i int) error {
 	if i%2 == 0 {
 		return insertHot(c, 0)
 	}
-	// The first reads may come before any write.
-	if err := c.expectItem(0, "SELECT version, payload FROM hot WHERE id = 0"); !errors.Is(err, gocql.ErrNotFound) {
-		return err
-	}
-	return nil
+	return c.expectItem(0, "SELECT version, payload FROM hot WHERE id = 0")
 }
 
 func addTag(c *client, i int) error {
 	return c.exec("UPDATE profiles SET tags[?] = ? WHERE id = ?", i/counterRows, int64(i), int64(i%counterRows))
 }
 
-func insertLarge(c *client, i int) error {
-	c.received = c.received[:0]
-	for part := 0; len(c.received) < largeSize; part++ {
-		c.received = append(c.received, c.payload(i<<8+part)...)
+func readTag(c *client, i int) error {
+	var tags map[int]int
+	err := c.session.Query("SELECT tags FROM profiles WHERE id = ?", int64(i%counterRows)).ScanContext(c.ctx, &tags)
+	if err == nil && (len(tags) != i/counterRows+1 || tags[i/counterRows] != i) {
+		return fmt.Errorf("after tag %d, its map is %v", i, tags)
 	}
-	return c.exec("INSERT INTO large (id, version, payload) VALUES (?, 1, ?)", int64(i), c.received[:largeSize])
+	return err
+}
+
+// longPayload is payload for any size up to 256 times its own.
+func (c *client) longPayload(i, size int) []byte {
+	c.long = c.long[:0]
+	for part := 0; len(c.long) < size; part++ {
+		c.long = append(c.long, c.payload(i<<8+part)...)
+	}
+	return c.long[:size]
+}
+
+// expectPayload runs a query whose first row must be one value.
+func (c *client) expectPayload(want []byte, query string, values ...any) error {
+	err := c.session.Query(query, values...).ScanContext(c.ctx, &c.received)
+	if err == nil && !bytes.Equal(c.received, want) {
+		return fmt.Errorf("%s %v: the value is not as it was written", query, values)
+	}
+	return err
+}
+
+func insertLarge(c *client, i int) error {
+	return c.exec("INSERT INTO large (id, version, payload) VALUES (?, 1, ?)", int64(i), c.longPayload(i, largeSize))
+}
+
+func readLarge(c *client, i int) error {
+	return c.expectPayload(c.longPayload(i, largeSize), "SELECT payload FROM large WHERE id = ?", int64(i))
 }
 
 // insertBatch writes a logged batch, each of whose rows is in another partition.
@@ -143,29 +166,32 @@ func insertBatch(c *client, i int) error {
 	return batch.ExecContext(c.ctx)
 }
 
-func findAnyIn(table string) operation {
-	query := "SELECT version, payload FROM " + table + " WHERE version = ?"
-	return func(c *client, _ int) error {
-		i := rand.IntN(oneIn(derivedShare)(c.rows))
-		return c.expectItem(i, query, int64(i+1))
+func readBatch(c *client, i int) (err error) {
+	for row := i * batchRows; row < (i+1)*batchRows && err == nil; row++ {
+		err = c.expectPayload(c.payload(row), "SELECT payload FROM batches WHERE series = ?", int64(row))
 	}
+	return err
 }
 
-// awaitView waits for the rows that were written last.
-func awaitView(c *client, count int) error {
-	const lastRows = 200
-	deadline := time.Now().Add(viewPatience)
-	for i := max(0, count-lastRows); i < count; {
-		switch err := c.expectItem(i, "SELECT version, payload FROM by_version WHERE version = ?", int64(i+1)); {
-		case err == nil:
-			i++
-		case errors.Is(err, gocql.ErrNotFound) && time.Now().Before(deadline):
-			time.Sleep(time.Millisecond)
-		default:
-			return err
+func findIn(table string) operation {
+	query := "SELECT version, payload FROM " + table + " WHERE version = ?"
+	return func(c *client, i int) error { return c.expectItem(i, query, int64(i+1)) }
+}
+
+// anyOf applies an operation to a random row of a full table.
+func anyOf(t *table, operate operation) operation {
+	return func(c *client, _ int) error { return operate(c, rand.IntN(t.size(c.rows))) }
+}
+
+// patiently lets a row be late, as it may be in a view.
+func patiently(read operation) operation {
+	return func(c *client, i int) error {
+		for deadline := time.Now().Add(viewPatience); ; time.Sleep(time.Millisecond) {
+			if err := read(c, i); !errors.Is(err, gocql.ErrNotFound) || time.Now().After(deadline) {
+				return err
+			}
 		}
 	}
-	return nil
 }
 
 func (c *client) seriesCount() int { return max(c.rows/seriesRows, 1) }
@@ -174,6 +200,11 @@ func (c *client) seriesCount() int { return max(c.rows/seriesRows, 1) }
 func insertReading(c *client, i int) error {
 	series, step := i%c.seriesCount(), i/c.seriesCount()
 	return c.exec("INSERT INTO readings (series, step, payload) VALUES (?, ?, ?)", int64(series), int64(step), c.payload(i))
+}
+
+func readReading(c *client, i int) error {
+	series, step := i%c.seriesCount(), i/c.seriesCount()
+	return c.expectPayload(c.payload(i), "SELECT payload FROM readings WHERE series = ? AND step = ?", int64(series), int64(step))
 }
 
 func readAnySlice(reversed bool) operation {
@@ -206,7 +237,9 @@ func increment(c *client, i int) error {
 	return c.exec("UPDATE counters SET hits = hits + 1 WHERE id = ?", int64(i%counterRows))
 }
 
-func sumCounters(c *client, count int) error {
+// sumCounters checks all increments up to the last.
+func sumCounters(c *client, last int) error {
+	count := last + 1
 	var sum int64
 	err := c.session.Query("SELECT sum(hits) FROM counters").ScanContext(c.ctx, &sum)
 	if err == nil && sum != int64(count) {

@@ -67,16 +67,17 @@ func awaitQuiet(ctx context.Context, pids []int, window time.Duration) (busy, id
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, quietTimeout, fmt.Errorf("the server did not go quiet within %s", quietTimeout))
 	defer cancel()
-	for idle, err = totalUsage(pids); err == nil; {
-		select {
-		case <-time.After(window):
-		case <-ctx.Done():
-			return busy, idle, context.Cause(ctx)
+	const steps = 10
+	for samples := []usage{}; ctx.Err() == nil; time.Sleep(window / steps) {
+		if idle, err = totalUsage(pids); err != nil {
+			return busy, idle, err
 		}
-		busy = idle
-		if idle, err = totalUsage(pids); float64(idle.cpu-busy.cpu) <= quietShare*float64(window)*float64(len(pids)) {
-			break
+		if samples = append(samples, idle); len(samples) > steps {
+			busy, samples = samples[0], samples[1:]
+			if float64(idle.cpu-busy.cpu) <= quietShare*float64(window)*float64(len(pids)) {
+				return busy, idle, nil
+			}
 		}
 	}
-	return busy, idle, err
+	return busy, idle, context.Cause(ctx)
 }

@@ -4,48 +4,103 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"text/tabwriter"
 	"time"
 )
 
-// printReports writes a table with a column for each server. For two, it adds how many
-// times better the first did, so that more than one always favours the first.
-func printReports(out io.Writer, s settings, reports []*report) error {
-	fmt.Fprintf(out, "%d rows, %d requests in flight\n\n", s.rows, s.concurrency)
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprint(table, "workload\tmeasure")
-	for _, r := range reports {
-		fmt.Fprint(table, "\t", r.name)
-	}
-	if len(reports) == 2 {
-		fmt.Fprint(table, "\ttimes better: ", reports[0].name)
-	}
-	fmt.Fprintln(table)
+// measure is a figure that a table shows for each server.
+type measure struct {
+	title string
+	of    func(result) float64
+	// compared adds, for two servers, how many times less the first took.
+	compared bool
+	// shared is set if it is the same for all servers.
+	shared bool
+}
 
-	line := func(group, measure string, advantage func(a, b float64) float64, figure func(*report) float64) {
-		fmt.Fprint(table, group, "\t", measure)
+var (
+	costMeasures = []measure{
+		{title: "CPU µs", of: func(r result) float64 { return r.closed.cpuMicros() }, compared: true},
+		{title: "ops/s", of: func(r result) float64 { return r.closed.rate() }},
+	}
+	latencyMeasures = []measure{
+		{title: "p50 ms", of: func(r result) float64 { return millis(r.closed.p50) }},
+		{title: "p99 ms", of: func(r result) float64 { return millis(r.closed.p99) }},
+		{title: "Fixed rate, ops/s", of: func(r result) float64 { return r.rate }, shared: true},
+		{title: "p99 ms at that rate", of: func(r result) float64 { return millis(r.open.p99) }, compared: true},
+	}
+	footprintMeasures = []measure{{of: func(r result) float64 { return r.footprint }, compared: true}}
+)
+
+// line is a row of a table: a result for each server.
+type line struct {
+	label   string
+	results []result
+}
+
+// printReports writes Markdown tables, aligned so that they can also be read as they are.
+func printReports(out io.Writer, s settings, reports []*report) error {
+	lineOf := func(label string, of func(*report) result) line {
+		l := line{label: label}
 		for _, r := range reports {
-			fmt.Fprint(table, "\t", formatNumber(figure(r)))
+			l.results = append(l.results, of(r))
 		}
-		if len(reports) == 2 {
-			fmt.Fprint(table, "\t", formatNumber(advantage(figure(reports[0]), figure(reports[1]))))
-		}
-		fmt.Fprintln(table)
+		return l
 	}
-	line("start", "first answer, ms", lessIsBetter, func(r *report) float64 { return millis(r.startup) })
-	line("", "idle memory, MiB", lessIsBetter, func(r *report) float64 { return float64(r.idleMemory) / (1 << 20) })
+	footprints := []line{
+		lineOf("start: ms to the first answer", func(r *report) result { return result{footprint: millis(r.startup)} }),
+		lineOf("start: MiB of idle memory", func(r *report) result { return result{footprint: float64(r.idleMemory) / (1 << 20)} }),
+	}
+	var timed []line
 	for i, w := range s.workloads {
-		line(w.name, "operations/s", moreIsBetter, func(r *report) float64 { return r.results[i].rate() })
-		line("", "p50, ms", lessIsBetter, func(r *report) float64 { return millis(r.results[i].p50) })
-		line("", "p99, ms", lessIsBetter, func(r *report) float64 { return millis(r.results[i].p99) })
-		line("", "server CPU, µs each", lessIsBetter, func(r *report) float64 { return r.results[i].cpuMicros() })
+		if of := func(r *report) result { return r.results[i] }; w.footprint != nil {
+			footprints = append(footprints, lineOf(w.name+": "+w.unit, of))
+		} else {
+			timed = append(timed, lineOf(w.name, of))
+		}
 	}
+	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
+	fmt.Fprintf(table, "Rows: %d. Nodes: %d. Replicas: %d.\n", s.rows, s.nodes, s.replicas)
+	printTable(table, reports, costMeasures, timed)
+	printTable(table, reports, latencyMeasures, timed)
+	printTable(table, reports, footprintMeasures, footprints)
 	return table.Flush()
 }
 
-func moreIsBetter(a, b float64) float64 { return a / b }
-func lessIsBetter(a, b float64) float64 { return b / a }
+func printTable(out io.Writer, reports []*report, measures []measure, lines []line) {
+	if len(lines) == 0 {
+		return
+	}
+	titles, rows := []string{"Workload"}, make([][]string, len(lines))
+	for i, l := range lines {
+		rows[i] = []string{l.label}
+	}
+	addColumn := func(title string, of func([]result) float64) {
+		titles = append(titles, title)
+		for i, l := range lines {
+			rows[i] = append(rows[i], formatNumber(of(l.results)))
+		}
+	}
+	for _, m := range measures {
+		if m.shared {
+			addColumn(m.title, func(all []result) float64 { return max(m.of(all[0]), m.of(all[len(all)-1])) })
+			continue
+		}
+		for i, r := range reports {
+			addColumn(strings.TrimSuffix(r.name+", "+m.title, ", "), func(all []result) float64 { return m.of(all[i]) })
+		}
+		if m.compared && len(reports) == 2 {
+			addColumn("Times better", func(all []result) float64 { return m.of(all[1]) / m.of(all[0]) })
+		}
+	}
+	fmt.Fprintln(out)
+	for _, row := range slices.Insert(rows, 0, titles, slices.Repeat([]string{"---"}, len(titles))) {
+		fmt.Fprintf(out, "| %s\t|\n", strings.Join(row, "\t| "))
+	}
+}
 
 func millis(d time.Duration) float64 { return d.Seconds() * 1e3 }
 

@@ -1,6 +1,9 @@
 package main
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 const (
 	// payloadSize and two eight-byte columns make a row of 200 bytes.
@@ -24,22 +27,46 @@ type table struct {
 	name, columns string
 	// derived creates its index or view, if it has one. {using} stands for the server's kind of index.
 	derived string
-	// insert writes row i, of one for every share of the rows. Only a table that is read needs them.
+	// insert writes row i, and size gives the rows of a full table. Only a table that is filled needs them.
 	insert operation
-	share  int
+	size   func(rows int) int
+	// serial is set if it must be filled one row at a time.
+	serial bool
 }
 
-// workload is one kind of request, sent many times.
+// use is what a workload does with its table.
+type use int
+
+const (
+	// grows starts from an empty table. If the table has an insert, that is the operation.
+	grows use = iota
+	// reads and rewrites need a full table, and leave its rows as they were.
+	reads
+	rewrites
+)
+
+// workload is one kind of request, sent many times, or else a footprint.
 type workload struct {
 	name  string
 	table *table
-	// reads is set if the table must be full first; otherwise it is emptied before each round.
-	// fills is set if a round leaves it full, and serial if requests go one at a time.
-	reads, fills, serial bool
-	count                func(rows int) int
-	operation            operation
-	// verify, if set, checks the table after a round of count operations.
-	verify func(c *client, count int) error
+	use   use
+	// concurrency is the number of requests in flight. In the lists, 0 leaves it to the flags.
+	concurrency int
+	// count is the most operations that a round has.
+	count     func(rows int) int
+	operation operation
+	// fills is set if the next workload needs all of its rows anyway, so that it is not cut short.
+	fills bool
+	// verify, if set, checks what the last operation of a round wrote.
+	verify operation
+	// prepare, if set, runs once the table is ready.
+	prepare func(*runner, context.Context) error
+	// driver, if set, is the program that sends the requests in place of operation.
+	driver string
+
+	// footprint, if set, replaces the rounds. It measures the room that something takes, in a unit.
+	footprint func(*runner, context.Context, *table) (float64, error)
+	unit      string
 }
 
 const (
@@ -50,47 +77,50 @@ const (
 )
 
 var (
-	items    = &table{name: "items", columns: itemColumns, insert: insertInto("items"), share: 1}
-	readings = &table{name: "readings", columns: seriesColumns, insert: insertReading, share: 1}
+	items    = &table{name: "items", columns: itemColumns, insert: insertInto("items"), size: oneIn(1)}
+	readings = &table{name: "readings", columns: seriesColumns, insert: insertReading, size: oneIn(1)}
 	counters = &table{name: "counters", columns: "(id bigint PRIMARY KEY, hits counter)"}
 	claims   = &table{name: "claims", columns: itemColumns}
-	hot      = &table{name: "hot", columns: itemColumns}
+	hot      = &table{name: "hot", columns: itemColumns, insert: insertHot, size: exactly(1)}
 	large    = &table{name: "large", columns: itemColumns}
 	batches  = &table{name: "batches", columns: seriesColumns}
 	profiles = &table{name: "profiles", columns: "(id bigint PRIMARY KEY, tags map<int, bigint>)"}
 	indexed  = &table{
-		name: "indexed", columns: itemColumns, insert: insertInto("indexed"), share: derivedShare,
+		name: "indexed", columns: itemColumns, insert: insertInto("indexed"), size: oneIn(derivedShare),
 		derived: "CREATE INDEX IF NOT EXISTS ON indexed (version){using}",
 	}
 	viewed = &table{
-		name: "viewed", columns: itemColumns, insert: insertInto("viewed"), share: derivedShare,
+		name: "viewed", columns: itemColumns, insert: insertInto("viewed"), size: oneIn(derivedShare),
 		derived: "CREATE MATERIALIZED VIEW IF NOT EXISTS by_version AS SELECT * FROM viewed WHERE version IS NOT NULL AND id IS NOT NULL PRIMARY KEY (version, id)",
 	}
 )
 
-var workloads = []workload{
-	{name: "insert", table: items, fills: true, count: oneIn(1), operation: items.insert, verify: readLastItem},
-	{name: "read", table: items, reads: true, count: oneIn(1), operation: readAnyItem},
-	{name: "read-absent", table: items, reads: true, count: oneIn(2), operation: readAbsentItem},
-	{name: "unprepared", table: items, reads: true, count: oneIn(20), operation: readUnprepared},
-	{name: "scan", table: items, reads: true, serial: true, count: exactly(1), operation: scanItems},
-	{name: "count", table: items, reads: true, serial: true, count: exactly(1), operation: countItems},
-	{name: "overwrite", table: items, reads: true, count: oneIn(2), operation: overwriteAnyItem},
-	{name: "mixed", table: items, reads: true, count: oneIn(2), operation: readOrWriteSkewed},
-	{name: "append", table: readings, fills: true, count: oneIn(1), operation: insertReading},
-	{name: "slice", table: readings, reads: true, count: oneIn(5), operation: readAnySlice(false)},
-	{name: "slice-reversed", table: readings, reads: true, count: oneIn(10), operation: readAnySlice(true)},
-	{name: "hot-row", table: hot, count: oneIn(5), operation: useHotRow},
-	{name: "collection", table: profiles, count: oneIn(5), operation: addTag},
-	{name: "large", table: large, count: oneIn(25), operation: insertLarge},
-	{name: "batch", table: batches, count: oneIn(20), operation: insertBatch},
+var usualWorkloads = []workload{
+	diskUse("disk-users", users),
+	diskUse("disk-series", measurements),
+	diskUse("disk-random", randomItems),
+	{name: "insert", table: items, count: items.size, operation: items.insert, verify: readItem},
+	{name: "read", table: items, use: reads, count: oneIn(1), operation: anyOf(items, readItem)},
+	{name: "read-absent", table: items, use: reads, count: oneIn(2), operation: readAbsentItem},
+	{name: "unprepared", table: items, use: reads, count: oneIn(5), operation: readUnprepared},
+	{name: "scan", table: items, use: reads, concurrency: 1, count: exactly(1), operation: scanItems},
+	{name: "count", table: items, use: reads, concurrency: 1, count: exactly(1), operation: countItems},
+	{name: "overwrite", table: items, use: rewrites, count: oneIn(2), operation: anyOf(items, items.insert)},
+	{name: "mixed", table: items, use: rewrites, count: oneIn(2), operation: readOrWriteSkewed},
+	{name: "append", table: readings, count: readings.size, operation: insertReading, verify: readReading},
+	{name: "slice", table: readings, use: reads, count: oneIn(5), operation: readAnySlice(false)},
+	{name: "slice-reversed", table: readings, use: reads, count: oneIn(10), operation: readAnySlice(true)},
+	{name: "hot-row", table: hot, use: rewrites, count: oneIn(5), operation: useHotRow},
+	{name: "collection", table: profiles, count: oneIn(5), operation: addTag, verify: readTag},
+	{name: "large", table: large, count: oneIn(25), operation: insertLarge, verify: readLarge},
+	{name: "batch", table: batches, count: oneIn(20), operation: insertBatch, verify: readBatch},
 	{name: "counter", table: counters, count: oneIn(5), operation: increment, verify: sumCounters},
-	{name: "if-not-exists", table: claims, count: oneIn(20), operation: claim},
-	{name: "indexed-insert", table: indexed, fills: true, count: oneIn(derivedShare), operation: indexed.insert},
-	{name: "index-lookup", table: indexed, reads: true, count: oneIn(10), operation: findAnyIn("indexed")},
-	{name: "view-insert", table: viewed, fills: true, count: oneIn(derivedShare), operation: viewed.insert, verify: awaitView},
-	{name: "view-read", table: viewed, reads: true, count: oneIn(4), operation: findAnyIn("by_version")},
-	{name: "create-table", serial: true, count: exactly(createdTables), operation: createTable},
+	{name: "if-not-exists", table: claims, count: oneIn(10), operation: claim, verify: readFrom("claims")},
+	{name: "indexed-insert", table: indexed, count: indexed.size, operation: indexed.insert, verify: findIn("indexed")},
+	{name: "index-lookup", table: indexed, use: reads, count: oneIn(10), operation: anyOf(indexed, findIn("indexed"))},
+	{name: "view-insert", table: viewed, count: viewed.size, operation: viewed.insert, verify: patiently(findIn("by_version"))},
+	{name: "view-read", table: viewed, use: reads, count: oneIn(4), operation: anyOf(viewed, findIn("by_version"))},
+	{name: "create-table", concurrency: 1, count: exactly(createdTables), operation: createTable},
 }
 
 // oneIn counts one operation for every n rows.
