@@ -77,7 +77,7 @@ func (s *Store) replayBatches() error {
 			}
 		}
 		done = append(done, storage.Record{Key: record.Key})
-		return len(done) < roundHints
+		return len(done) < maxRoundHints
 	})
 	if err != nil {
 		s.setHasBatches(true)

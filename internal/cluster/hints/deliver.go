@@ -18,9 +18,10 @@ import (
 const (
 	// retryInterval is how often delivery is tried while anything is kept.
 	retryInterval = time.Second
-	// A round sends each node at most roundHints hints, or about roundBytes, and waits for them. That paces delivery to the node's speed.
-	roundHints = 512
-	roundBytes = 1 << 20
+	// A round sends each node from minRoundHints to maxRoundHints hints, or about roundBytes, and waits for them. That paces delivery to the node's speed.
+	minRoundHints = 16
+	maxRoundHints = 512
+	roundBytes    = 1 << 20
 )
 
 func (s *Store) deliverForever(ctx context.Context) {
@@ -79,10 +80,10 @@ func (s *Store) round(ctx context.Context) (progressed bool, err error) {
 // deliver sends a node its oldest hints, and reports whether all of them, and at least one, are done with.
 func (s *Store) deliver(ctx context.Context, state *metadata.State, node uuid.UUID) (bool, error) {
 	var records []storage.Record
-	size := 0
+	size, window := 0, min(max(s.window[node], minRoundHints), maxRoundHints)
 	err := s.Store.EachRecord(groupOf(node), func(record storage.Record) bool {
 		records, size = append(records, record), size+len(record.Value)
-		return len(records) < roundHints && size < roundBytes
+		return len(records) < window && size < roundBytes
 	})
 	if err != nil || len(records) == 0 {
 		return false, err
@@ -111,7 +112,10 @@ func (s *Store) deliver(ctx context.Context, state *metadata.State, node uuid.UU
 			failure = o.err
 		}
 	}
+	// A hint that timed out is still being applied. Sending as many again would pile them up on a slow node, until none finished in time.
+	s.window[node] = 2 * len(done)
 	if failure != nil {
+		s.window[node] = len(done)
 		// If the node has newer metadata, the next round needs it. Any other failure is simply tried again.
 		_, _ = replica.CatchUp(ctx, s.Cluster.Log, node, failure)
 	}

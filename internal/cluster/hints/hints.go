@@ -55,6 +55,8 @@ type Store struct {
 	saving sync.Mutex
 	// moving is held while delivered records are deleted, once the hints that they turned into are on disk.
 	moving sync.Mutex
+	// window is how many hints each node is sent in its next round. Only the goroutine that delivers uses it.
+	window map[uuid.UUID]int
 
 	mu          sync.Mutex
 	queue       map[string][]storage.Record
@@ -69,7 +71,7 @@ type Store struct {
 // New returns a Store that holds other coordinators' batches from then on. Call Run to have it write and deliver.
 func New(config Config) *Store {
 	s := &Store{
-		Config: config, queued: make(chan struct{}, 1), wake: make(chan struct{}, 1),
+		Config: config, queued: make(chan struct{}, 1), wake: make(chan struct{}, 1), window: map[uuid.UUID]int{},
 		stored: map[uuid.UUID]int64{}, full: map[uuid.UUID]bool{}, hasBatches: true,
 	}
 	s.serveBatches()
