@@ -14,6 +14,9 @@ const (
 	taskWeight = 32 << 10
 	// maxIdle bounds the goroutines that are kept, with their grown stacks, for later requests.
 	maxIdle = 512
+	// Above keptIdle, one in retireOdds of the workers that run out of tasks ends, so that those of a burst go again without a timer.
+	keptIdle   = 32
+	retireOdds = 64
 )
 
 // task is a request that is to be handled.
@@ -40,6 +43,7 @@ type workers struct {
 	head   int
 	load   [math.MaxUint8 + 1]int
 	idle   int
+	rests  uint
 	waking bool
 	closed bool
 }
@@ -86,7 +90,7 @@ func (w *workers) work() {
 			w.mu.Lock()
 			w.load[t.verb] -= t.load()
 		}
-		if w.closed || w.idle >= maxIdle {
+		if w.rests++; w.closed || w.idle >= maxIdle || w.idle >= keptIdle && w.rests%retireOdds == 0 {
 			return
 		}
 		w.idle++
