@@ -14,7 +14,12 @@ const (
 )
 
 // Pacer paces one goroutine.
-type Pacer struct{ rested time.Time }
+type Pacer struct {
+	// Late is set for work that is overdue. It then rests only as long as it has worked.
+	Late bool
+
+	rested time.Time
+}
 
 // New returns a Pacer for work that begins now.
 func New() *Pacer { return &Pacer{rested: time.Now()} }
@@ -26,6 +31,9 @@ func (p *Pacer) Rest(ctx context.Context) error {
 		return ctx.Err()
 	}
 	defer func() { p.rested = time.Now() }()
+	if p.Late {
+		return Sleep(ctx, min(worked, maxRest))
+	}
 	return Sleep(ctx, min(worked*restRatio, maxRest))
 }
 

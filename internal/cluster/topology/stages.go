@@ -8,6 +8,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/sibyldb/sibyl/internal/cluster/metadata"
 	"github.com/sibyldb/sibyl/internal/cluster/repair"
@@ -111,10 +112,13 @@ func (w *Worker) build(ctx context.Context, state *metadata.State) error {
 	return w.Derived.Build(ctx, state)
 }
 
-// repair works at a gentle pace.
+// repair works at a gentle pace, until the round is late.
 func (w *Worker) repair(ctx context.Context, state *metadata.State) error {
-	pacer := pace.New()
-	pause := func() error { return pacer.Rest(ctx) }
+	pacer, late := pace.New(), lateAt(state, w.RepairInterval)
+	pause := func() error {
+		pacer.Late = w.Now() > late
+		return pacer.Rest(ctx)
+	}
 	if err := w.pullFromPeers(ctx, state, state.Catalog.RowTables(), pause); err != nil {
 		return err
 	}
@@ -123,6 +127,16 @@ func (w *Worker) repair(ctx context.Context, state *metadata.State) error {
 	}
 	// What this node told views before it was repaired must arrive before they purge anything.
 	return w.Derived.Flush(ctx)
+}
+
+// lateAt returns when a round has held up both the next one and the purging of some table. From then on
+// tombstones pile up and make each round longer still, and a restart, which begins a node's share anew, loses more.
+func lateAt(state *metadata.State, interval time.Duration) mutation.Seconds {
+	grace := mutation.Seconds(math.MaxInt32)
+	for table := range state.Catalog.RowTables() {
+		grace = min(grace, mutation.Seconds(table.Options.GCGraceSeconds))
+	}
+	return state.Purge.Target + max(grace, mutation.Seconds((metadata.ClockSlack+interval).Seconds()))
 }
 
 // pull runs all jobs, going on with the others when one fails, and then trying it again.
