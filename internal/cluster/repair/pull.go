@@ -120,29 +120,30 @@ func (p *pull) compareFrom(start *mutation.Position) (*mutation.Position, error)
 	if err != nil {
 		return nil, err
 	}
-	// Neighbours that differ are fetched together, from behind on.
-	var behind *mutation.Position
-	differs := false
+	// All is hashed before any fetch or pause, since each write that lands after the summary makes a stretch differ.
+	type span struct{ from, until *mutation.Position }
+	var differing []span
+	adjoins := false
 	for d := (wire.Decoder{Data: body}); d.More(); {
 		theirs := replica.DecodeAnswer(&d)
 		ours, err := p.replica.Answer(p.stretch(start, theirs.Next, math.MaxInt32))
-		if err := cmp.Or(d.Err, err); err != nil {
+		if err := cmp.Or(d.Err, err, p.ctx.Err()); err != nil {
 			return nil, err
 		}
-		if same := ours.Digest == theirs.Digest; same && differs {
-			err, differs = p.fetch(behind, start), false
-		} else if !same && !differs {
-			behind, differs = start, true
+		differs := ours.Digest != theirs.Digest
+		if differs && adjoins {
+			differing[len(differing)-1].until = theirs.Next
+		} else if differs {
+			differing = append(differing, span{start, theirs.Next})
 		}
-		if err := cmp.Or(err, p.progress(0)); err != nil {
+		start, adjoins = theirs.Next, differs
+	}
+	for _, s := range differing {
+		if err := p.fetch(s.from, s.until); err != nil {
 			return nil, err
 		}
-		start = theirs.Next
 	}
-	if differs {
-		return start, p.fetch(behind, start)
-	}
-	return start, nil
+	return start, p.progress(0)
 }
 
 func (p *pull) stretch(from, until *mutation.Position, items int) *replica.ReadRequest {
