@@ -113,6 +113,8 @@ type Request struct {
 	Bind func(markers []cql.Column) ([][]byte, error)
 	// PageSize is the number of rows in a page, or 0 for no paging.
 	PageSize int
+	// PagingState, if set, says where the first page begins.
+	PagingState []byte
 }
 
 // Run sends a request and reads all its pages. A refusal by the server is part
@@ -121,7 +123,7 @@ func (s *Session) Run(request Request) (*Result, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	result := &Result{}
-	var state []byte
+	state := request.PagingState
 	for range maxPages {
 		page := s.query(request, result).PageSize(request.PageSize).PageState(state).
 			WithNowInSeconds(int(s.now.Unix())).IterContext(ctx)
