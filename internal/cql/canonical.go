@@ -6,14 +6,6 @@ import (
 	"unicode/utf8"
 )
 
-// maxNumberSize bounds a varint or decimal, in bytes, because turning one into
-// base ten takes more than linear time. It is also the limit of any key.
-const maxNumberSize = 1<<16 - 1
-
-func errNumberTooLong() error {
-	return Unsupported("varint or decimal values of 64 KiB or more")
-}
-
 // Canonical checks a value from a client, and returns it with every set and map
 // in it sorted and free of duplicates. A value that is already so is returned itself,
 // as are null and Unset. The other methods of Type expect values that have passed here.
@@ -55,6 +47,10 @@ func (t *Type) canonicalParts(value []byte) ([][]byte, error) {
 	var parts [][]byte
 	var lastKey []byte
 	r := t.readParts(value)
+	// A count that the bytes cannot hold is another fault.
+	if r.count > MaxElements*len(t.Params) && r.count <= len(value) {
+		return nil, errTooManyElements
+	}
 	for r.next() {
 		if r.part == nil && t.hasKeys() {
 			return nil, Invalidf("Null value read when not allowed: null is not supported inside collections")
@@ -118,8 +114,8 @@ func (t *Type) validateNative(value []byte) error {
 		_, err := DecodeInterval(value)
 		return err
 	case KindVarint, KindDecimal:
-		if size > maxNumberSize {
-			return errNumberTooLong()
+		if size > MaxNumberSize {
+			return ErrNumberTooLong
 		}
 	case KindTimeUUID:
 		if size == uuidSize && uuidVersion(value) != 1 {

@@ -9,8 +9,10 @@ import (
 // fuzzParser checks that parse either refuses its input as Invalid, or gives a
 // canonical value that every other method can take. Seeds come from show.
 func fuzzParser(f *testing.F, types []*Type, show func(*Type, []byte) []byte, parse func(*Type, []byte) ([]byte, error)) {
+	examples := make([][]byte, len(types))
 	for i, typ := range types {
-		f.Add(uint(i), show(typ, valuesOf(typ).Example(i)))
+		examples[i] = valuesOf(typ).Example(i)
+		f.Add(uint(i), show(typ, examples[i]))
 	}
 	f.Fuzz(func(t *testing.T, choice uint, input []byte) {
 		typ := types[choice%uint(len(types))]
@@ -27,6 +29,10 @@ func fuzzParser(f *testing.F, types []*Type, show func(*Type, []byte) []byte, pa
 		}
 		if typ.Format(value) == "" || bytes.IndexByte([]byte{0x00, 0xFF}, typ.AppendOrdered(nil, value)[0]) >= 0 {
 			t.Fatalf("%s %x has no literal, or its ordered form starts with a reserved byte", typ, value)
+		}
+		other := examples[choice%uint(len(types))]
+		if order := typ.Compare(value, other); order != typ.Operand(value).CompareTo(other) || order != -typ.Operand(other).Compare(typ.Operand(value)) {
+			t.Fatalf("%s %x and %x have no one order", typ, value, other)
 		}
 	})
 }

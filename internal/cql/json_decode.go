@@ -13,7 +13,7 @@ import (
 func (t *Type) ParseJSON(text []byte) ([]byte, error) {
 	node, err := decodeJSON(text)
 	if err != nil {
-		return nil, Invalidf("Could not decode JSON string '%s': %v", text, err)
+		return nil, Invalidf("Could not decode JSON string '%.1000s': %v", text, err)
 	}
 	return t.canonicalFromJSON(node)
 }
@@ -26,14 +26,14 @@ func ParseJSONRow(text []byte, typeOf func(column string) *Type) (map[string][]b
 		return nil, Invalidf("Got null for INSERT JSON values")
 	}
 	if err != nil {
-		return nil, Invalidf("Could not decode JSON string as a map: %v. (String was: %s)", err, text)
+		return nil, Invalidf("Could not decode JSON string as a map: %v. (String was: %.1000s)", err, text)
 	}
 	object, ok := node.(map[string]any)
 	if !ok {
-		return nil, Invalidf("Could not decode JSON string as a map: it is %s. (String was: %s)", describeJSON(node), text)
+		return nil, Invalidf("Could not decode JSON string as a map: it is %s. (String was: %.1000s)", describeJSON(node), text)
 	}
 	object = foldNames(object)
-	row := make(map[string][]byte, len(object))
+	row, size := make(map[string][]byte, len(object)), 0
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		t := typeOf(name)
 		if t == nil {
@@ -42,12 +42,18 @@ func ParseJSONRow(text []byte, typeOf func(column string) *Type) (map[string][]b
 		if row[name], err = t.canonicalFromJSON(object[name]); err != nil {
 			return nil, Invalidf("Error decoding JSON value for %s: %v", name, err)
 		}
+		if size += len(row[name]); size > MaxComputedSize {
+			return nil, ErrComputedTooLarge
+		}
 	}
 	return row, nil
 }
 
 // decodeJSON reads the first value in text. Like Cassandra, it ignores what follows.
 func decodeJSON(text []byte) (node any, err error) {
+	if hasTooManyValues(text) {
+		return nil, errTooManyElements
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	err = decoder.Decode(&node)
@@ -96,7 +102,7 @@ func (t *Type) fromJSON(node any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts := make([][]byte, len(nodes))
+	parts, size := make([][]byte, len(nodes)), 0
 	for i, node := range nodes {
 		if node == nil && !t.hasFields() {
 			return nil, Invalidf("Invalid null element in %s", t.Kind)
@@ -106,6 +112,9 @@ func (t *Type) fromJSON(node any) ([]byte, error) {
 		}
 		if t.Kind == KindVector && len(parts[i]) < t.Params[0].fixedSize() {
 			return nil, Invalidf("Invalid empty element in %s", t)
+		}
+		if size += lengthSize + len(parts[i]); size > MaxComputedSize {
+			return nil, ErrComputedTooLarge
 		}
 	}
 	return t.Join(parts), nil

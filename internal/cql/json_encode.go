@@ -13,7 +13,18 @@ const maxPlainKeyDepth = 3
 
 // AppendJSON appends a valid value as SELECT JSON shows it. An empty native value
 // is "", and a float that JSON has no number for is null.
-func (t *Type) AppendJSON(dst, value []byte) []byte {
+func (t *Type) AppendJSON(dst, value []byte) []byte { return t.appendJSON(dst, value, math.MaxInt) }
+
+// AppendJSONWithin is AppendJSON, but fails as soon as dst is longer than MaxComputedSize.
+func (t *Type) AppendJSONWithin(dst, value []byte) ([]byte, error) {
+	if dst = t.appendJSON(dst, value, MaxComputedSize); len(dst) > MaxComputedSize {
+		return nil, ErrComputedTooLarge
+	}
+	return dst, nil
+}
+
+// appendJSON leaves out the parts that would begin beyond limit.
+func (t *Type) appendJSON(dst, value []byte, limit int) []byte {
 	switch {
 	case value == nil:
 		return append(dst, "null"...)
@@ -26,34 +37,34 @@ func (t *Type) AppendJSON(dst, value []byte) []byte {
 	}
 	dst = append(dst, brackets[0])
 	r := t.readParts(value)
-	for r.next() {
-		dst = t.appendJSONPart(dst, r.index, r.part)
+	for len(dst) <= limit && r.next() {
+		dst = t.appendJSONPart(dst, r.index, r.part, limit)
 	}
-	for i := r.index + 1; t.hasFields() && i < len(t.Params); i++ {
-		dst = t.appendJSONPart(dst, i, nil)
+	for i := r.index + 1; t.hasFields() && i < len(t.Params) && len(dst) <= limit; i++ {
+		dst = t.appendJSONPart(dst, i, nil, limit)
 	}
 	return append(dst, brackets[1])
 }
 
-func (t *Type) appendJSONPart(dst []byte, i int, part []byte) []byte {
+func (t *Type) appendJSONPart(dst []byte, i int, part []byte, limit int) []byte {
 	dst = append(dst, t.separator(i)...)
 	switch {
 	case t.Kind == KindMap && i%2 == 0:
-		return t.Params[0].appendJSONKey(dst, part)
+		return t.Params[0].appendJSONKey(dst, part, limit)
 	case t.Kind == KindUDT:
 		dst = append(appendJSONString(dst, []byte(QuoteName(t.Fields[i]))), ": "...)
 	}
-	return t.partType(i).AppendJSON(dst, part)
+	return t.partType(i).appendJSON(dst, part, limit)
 }
 
 // appendJSONKey appends a map's key, inside a string unless it is one.
-func (t *Type) appendJSONKey(dst, key []byte) []byte {
+func (t *Type) appendJSONKey(dst, key []byte, limit int) []byte {
 	start := len(dst)
-	if dst = t.AppendJSON(dst, key); dst[start] == '"' {
+	if dst = t.appendJSON(dst, key, limit); dst[start] == '"' || len(dst) > limit {
 		return dst
 	}
 	quoted := appendJSONString(nil, dst[start:])
-	if t.keyDepth() >= maxPlainKeyDepth {
+	if bytes.Contains(quoted, []byte(`\\`)) && t.keyDepth() >= maxPlainKeyDepth {
 		quoted = bytes.ReplaceAll(quoted, []byte(`\\`), []byte(`\u005C`))
 	}
 	return append(dst[:start], quoted...)

@@ -12,8 +12,8 @@ import (
 // Numbers are read and written as Java does it, because clients see the text.
 
 // maxNumberText bounds the text of a varint or decimal, which takes quadratic
-// time to read. It has room for any number of maxNumberSize bytes.
-const maxNumberText = maxNumberSize * 5 / 2
+// time to read. It has room for any number of MaxNumberSize bytes.
+const maxNumberText = MaxNumberSize * 5 / 2
 
 func isDigit(c rune) bool { return c >= '0' && c <= '9' }
 
@@ -70,7 +70,7 @@ func parseJavaFloat(text string, bitSize int) (float64, bool) {
 
 func parseVarint(text string) ([]byte, error) {
 	if len(text) > maxNumberText {
-		return nil, errNumberTooLong()
+		return nil, ErrNumberTooLong
 	}
 	n, ok := new(big.Int).SetString(text, 10)
 	if !ok {
@@ -82,7 +82,7 @@ func parseVarint(text string) ([]byte, error) {
 // parseDecimal keeps the digits as written, so 1.0 and 1.00 differ in scale.
 func parseDecimal(text string) ([]byte, error) {
 	if len(text) > maxNumberText {
-		return nil, errNumberTooLong()
+		return nil, ErrNumberTooLong
 	}
 	mantissa, power, hasPower := strings.Cut(strings.ToLower(text), "e")
 	if !hasPower {

@@ -26,6 +26,19 @@ func (t *Type) Split(value []byte) ([][]byte, error) {
 	return parts, nil
 }
 
+// Part returns the part that Split gives at index i of a valid value, or nil if there is none.
+func (t *Type) Part(value []byte, i int) []byte {
+	if len(value) == 0 {
+		return nil
+	}
+	for r := t.readParts(value); r.next(); {
+		if r.index == i {
+			return r.part
+		}
+	}
+	return nil
+}
+
 // Join is the reverse of Split. It neither sorts nor checks: a vector's parts
 // must not be null, nor empty if their type has a fixed size.
 func (t *Type) Join(parts [][]byte) []byte {

@@ -173,7 +173,7 @@ func TestReadsValuesOf(t *testing.T) {
 }
 
 func TestHugeNumbersAreRefused(t *testing.T) {
-	_, err := Decimal.Canonical(make([]byte, maxNumberSize+1))
+	_, err := Decimal.Canonical(make([]byte, MaxNumberSize+1))
 	requireInvalid(t, err)
 	_, err = Varint.ParseLiteral(IntegerLiteral, strings.Repeat("9", maxNumberText+1))
 	requireInvalid(t, err)

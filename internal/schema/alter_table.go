@@ -142,7 +142,7 @@ func (d *tableDraft) add(definition syntax.ColumnDef) error {
 		return configErrorf("%s: Cannot have a non counter column (%q) in a counter table", d.table, column.Name)
 	}
 	d.columns[column.Name] = column
-	return nil
+	return checkColumnCount(len(d.columns))
 }
 
 func (d *tableDraft) dropAll(stmt *syntax.Alteration, timestamp mutation.Timestamp) error {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ func (e *edit) createType(stmt *syntax.CreateType) error {
 	if keyspace.Type(name) != nil {
 		return unless(stmt.IfNotExists, cql.Invalidf("A user type with name '%s' already exists", name))
 	}
-	if err := checkNameLength(name); err != nil {
+	if err := cmp.Or(checkNameLength(name), checkColumnCount(len(stmt.Fields))); err != nil {
 		return err
 	}
 	t := &cql.Type{Kind: cql.KindUDT, Keyspace: keyspace.Name, Name: name}
@@ -127,7 +128,7 @@ func (k *Keyspace) addField(t *cql.Type, field syntax.ColumnDef, ifNotExists boo
 			"by the following tables: %s", name, fieldType, k.Name, t.Name, strings.Join(keyed, ", "))
 	}
 	t.Fields, t.Params = append(t.Fields, name), append(t.Params, fieldType)
-	return nil
+	return checkColumnCount(len(t.Fields))
 }
 
 // renameFields renames all at once, so two fields can swap names.

@@ -20,6 +20,10 @@ const (
 	maxTableName = 222
 	// maxName is the longest name of a column, type or field that the native protocol can carry.
 	maxName = math.MaxUint16
+	// maxColumns bounds the columns of a table and the fields of a user type, which some statements search once for each.
+	maxColumns = 1 << 14
+	// maxKeyColumns is as many as a WHERE clause can name.
+	maxKeyColumns = 1024
 )
 
 func (e *edit) createTable(stmt *syntax.CreateTable) error {
@@ -112,6 +116,9 @@ func (k *Keyspace) newTable(stmt *syntax.CreateTable, given properties, m mode) 
 	if err != nil {
 		return nil, err
 	}
+	if err := checkColumnCount(len(stmt.Columns)); err != nil {
+		return nil, err
+	}
 	columns := make([]*Column, len(stmt.Columns))
 	types := k.resolver(m)
 	for i, definition := range stmt.Columns {
@@ -159,6 +166,13 @@ func checkNameLength(name string) error {
 	return nil
 }
 
+func checkColumnCount(count int) error {
+	if count > maxColumns {
+		return cql.Invalidf("A table or user type may have at most %d columns or fields", maxColumns)
+	}
+	return nil
+}
+
 const nestedCellsProblem = "Non-frozen UDTs with nested non-frozen collections are not supported"
 
 func hasNestedCells(t *cql.Type) bool {
@@ -167,6 +181,9 @@ func hasNestedCells(t *cql.Type) bool {
 
 // markKeys puts the named columns in the primary key. Owner names their table or view for an error.
 func markKeys(columns map[string]*Column, key syntax.PrimaryKey, owner string) error {
+	if len(key.Partition)+len(key.Clustering) > maxKeyColumns {
+		return at(key, cql.Invalidf("The PRIMARY KEY of %s may have at most %d columns", owner, maxKeyColumns))
+	}
 	for kind, names := range [][]syntax.Name{PartitionKey: key.Partition, Clustering: key.Clustering} {
 		for position, name := range names {
 			column := columns[name.Text]

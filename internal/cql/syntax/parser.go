@@ -21,6 +21,8 @@ const (
 	maxDepth = 500
 	// maxMarkers is how many values the native protocol can bind.
 	maxMarkers = math.MaxUint16
+	// maxTokens bounds the size of a tree, which can take fifty times the memory of its text.
+	maxTokens = 1 << 20
 	// maxExcerpt is how many characters of a token an error repeats.
 	maxExcerpt = 60
 )
@@ -73,7 +75,8 @@ type parser struct {
 	// tok is the next token to be read, and lastEnd is where the one before it ended.
 	tok     token
 	lastEnd int
-	markers int
+	// markers and tokens count those that have been read.
+	markers, tokens int
 	// depth counts the open nested rules. height is that of the current expression's tree so far.
 	depth, height int
 
@@ -96,6 +99,9 @@ func (p *parser) after(t token) token { return scan(p.source, t.End) }
 func (p *parser) advance() {
 	p.lastEnd = p.tok.End
 	p.tok = scan(p.source, p.lastEnd)
+	if p.tokens++; p.tokens == maxTokens && p.tok.kind != endToken {
+		p.failWith(cql.Invalid, p.tok.Start, "the statement has more than %d words, constants and symbols; bind its values, or split it", maxTokens)
+	}
 }
 
 // span returns the stretch from start to the end of the last token read.

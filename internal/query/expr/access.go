@@ -39,11 +39,11 @@ type field struct {
 func (f *field) Type() *cql.Type { return f.of.Type().Params[f.index] }
 
 func (f *field) Eval(env *Env) ([]byte, error) {
-	fields, err := split(env, f.of)
-	if err != nil || f.index >= len(fields) {
-		return nil, err
+	if c, ok := f.of.(column); ok && c.Type().IsMultiCell() {
+		return env.Row.Part(c.Column, FieldPath(f.index)), nil
 	}
-	return fields[f.index], nil
+	value, err := f.of.Eval(env)
+	return f.of.Type().Part(value, f.index), err
 }
 
 // fieldOf returns the user type that e selects from, and the place of the field in it.
@@ -123,6 +123,12 @@ type element struct {
 }
 
 func (e *element) Eval(env *Env) ([]byte, error) {
+	if c, ok := e.of.(column); ok && c.Type().IsMultiCell() {
+		// Without a key, find gives the error.
+		if key, _ := e.from.Eval(env); key != nil && !cql.IsUnset(key) {
+			return env.Row.Part(c.Column, ElementPath(c.Type(), key)), nil
+		}
+	}
 	parts, start, end, err := e.find(env)
 	if err != nil || start == end {
 		return nil, err

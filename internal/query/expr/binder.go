@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -24,6 +25,8 @@ type Binder struct {
 	inClear  bool
 	// inflations counts the enclosing calls that multiply the size of their argument.
 	inflations int
+	// spent is what counts towards maxExpansion.
+	spent int
 
 	// Each overload tries every argument, so nested calls would cost exponential time without these.
 	resolutions map[resolutionKey]resolution
@@ -66,6 +69,12 @@ func (b *Binder) part(name string, t *cql.Type) receiver {
 }
 
 func (b *Binder) bind(e syntax.Expr, r receiver) (Expr, error) {
+	bound, err := b.bindForm(e, r)
+	// Whatever else went wrong may follow from this.
+	return bound, cmp.Or(b.Spend(0), err)
+}
+
+func (b *Binder) bindForm(e syntax.Expr, r receiver) (Expr, error) {
 	if inner := parenthesized(e, r.t); inner != nil {
 		return b.bind(inner, r)
 	}
@@ -73,7 +82,7 @@ func (b *Binder) bind(e syntax.Expr, r receiver) (Expr, error) {
 	case *syntax.Literal:
 		return bindLiteral(e, r)
 	case *syntax.Marker:
-		return b.bindMarker(e, r), nil
+		return b.bindMarker(e, r)
 	case *syntax.ListLiteral:
 		return b.bindList(e, r)
 	case *syntax.SetLiteral:
@@ -124,7 +133,7 @@ func bindLiteral(e *syntax.Literal, r receiver) (Expr, error) {
 	return &constant{typed{r.t}, value}, nil
 }
 
-func (b *Binder) bindMarker(e *syntax.Marker, r receiver) Expr {
+func (b *Binder) bindMarker(e *syntax.Marker, r receiver) (Expr, error) {
 	if e.Name != "" {
 		r.name = e.Name
 	}
@@ -132,7 +141,7 @@ func (b *Binder) bindMarker(e *syntax.Marker, r receiver) Expr {
 		b.Markers = append(b.Markers, cql.Column{})
 	}
 	b.Markers[e.Index] = b.describe(r.name, r.t)
-	return &marker{typed{r.t}, e.Index}
+	return &marker{typed{r.t}, e.Index}, b.SpendOnColumn(r.name, r.t)
 }
 
 func (b *Binder) describe(name string, t *cql.Type) cql.Column {
@@ -158,9 +167,9 @@ func (b *Binder) cannotAssign(e syntax.Expr, r receiver) error {
 }
 
 // retype makes e a value of t, which must accept it.
-func retype(e Expr, t *cql.Type) (Expr, error) {
+func (b *Binder) retype(e Expr, t *cql.Type) (Expr, error) {
 	if t.Equal(e.Type()) {
 		return e, nil
 	}
-	return fold(&retyped{typed{t}, e}, e)
+	return b.fold(&retyped{typed{t}, e}, e)
 }

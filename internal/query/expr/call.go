@@ -124,6 +124,9 @@ func (b *Binder) resolve(e syntax.Expr, receiver *cql.Type) (*function.Function,
 }
 
 func (b *Binder) chooseFunction(e syntax.Expr, receiver *cql.Type) (*function.Function, error) {
+	if err := b.Spend(resolutionBytes); err != nil {
+		return nil, err
+	}
 	keyspace, name, args := callee(e)
 	c := &function.Call{Keyspace: keyspace, Name: name, Receiver: receiver, Table: b.Table}
 	for _, arg := range args {
@@ -151,7 +154,7 @@ func (b *Binder) bindTermCall(e syntax.Expr, r receiver) (Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return retype(bound, r.t)
+	return b.retype(bound, r.t)
 }
 
 func (b *Binder) bindScalar(e syntax.Expr, f *function.Function) (Expr, error) {
@@ -169,7 +172,7 @@ func (b *Binder) bindScalar(e syntax.Expr, f *function.Function) (Expr, error) {
 	bound := &call{f, args}
 	if f.IsPure() {
 		// A call that fails is kept, since Cassandra reports it on execution.
-		if folded, err := fold(bound, args...); err == nil {
+		if folded, err := b.fold(bound, args...); err == nil {
 			return folded, nil
 		}
 	}

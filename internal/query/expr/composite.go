@@ -55,7 +55,7 @@ func (c *composite) checkMissing(i int, unset bool) error {
 }
 
 func (b *Binder) compose(t *cql.Type, parts []Expr) (Expr, error) {
-	return fold(&composite{typed{t}, parts, b.selecting()}, parts...)
+	return b.fold(&composite{typed{t}, parts, b.selecting()}, parts...)
 }
 
 func invalidLiteral(form string, r receiver) error {

@@ -17,6 +17,8 @@ import (
 type Env struct {
 	// Values are bound to the markers, one for each. They are canonical, nil or cql.Unset.
 	Values [][]byte
+	// Object holds the values of an INSERT JSON, one for each column of its table.
+	Object [][]byte
 	// Now is for now() and the like, and Seconds for ttl().
 	Now     time.Time
 	Seconds mutation.Seconds
@@ -94,25 +96,16 @@ func (r *retyped) Eval(env *Env) ([]byte, error) {
 	return r.t.Canonical(value)
 }
 
-// fold replaces e by its value when all its inputs are constants.
-func fold(e Expr, inputs ...Expr) (Expr, error) {
-	for _, input := range inputs {
-		if _, ok := input.(*constant); !ok {
-			return e, nil
-		}
-	}
-	value, err := e.Eval(&Env{})
-	if err != nil {
-		return nil, err
-	}
-	return &constant{typed{e.Type()}, value}, nil
-}
-
+// evalAll appends the values of exprs. One value may be named any number of times, so it stops when they are too large to send.
 func evalAll(env *Env, exprs []Expr, out [][]byte) ([][]byte, error) {
+	size := 0
 	for _, e := range exprs {
 		value, err := e.Eval(env)
 		if err != nil {
 			return nil, err
+		}
+		if size += len(value); size > cql.MaxResultSize {
+			return nil, cql.ErrResultTooLarge
 		}
 		out = append(out, value)
 	}

@@ -116,6 +116,7 @@ func (g *Group) Add(env *Env) error {
 	if !g.started {
 		g.first, g.started = Row{cloneValues(env.Row.PartitionKey), cloneRow(env.Row.Static), cloneRow(env.Row.Regular)}, true
 	}
+	size := 0
 	for i, a := range g.selection.aggregates {
 		value, err := a.input.Eval(env)
 		if err != nil {
@@ -123,6 +124,10 @@ func (g *Group) Add(env *Env) error {
 		}
 		if value == nil || cql.IsUnset(value) {
 			continue
+		}
+		// Each may keep a copy.
+		if size += len(value); size > cql.MaxResultSize {
+			return cql.ErrResultTooLarge
 		}
 		if err := g.folds[i].Add(value); err != nil {
 			return a.f.Failure(err)

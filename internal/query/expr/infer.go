@@ -55,11 +55,14 @@ func (b *Binder) infer(e syntax.Expr, guess bool) (*cql.Type, error) {
 func (b *Binder) inferCompound(e syntax.Expr, guess bool) (*cql.Type, error) {
 	switch e := e.(type) {
 	case *syntax.TypeHint:
+		if err := b.Spend(0); err != nil {
+			return nil, err
+		}
 		t, err := b.Catalog.ResolveType(e.Type, b.Table.Keyspace)
 		if err != nil {
 			return nil, err
 		}
-		return t.Freeze(), nil
+		return t.Freeze(), b.SpendOnColumn("", t)
 	case *syntax.Cast:
 		return b.Catalog.ResolveType(e.Type, b.Table.Keyspace)
 	case *syntax.ListLiteral:

@@ -1,7 +1,10 @@
 package expr
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
+	"sort"
 
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
@@ -16,16 +19,38 @@ type Row struct {
 	Static, Regular *mutation.Row
 }
 
+func (r *Row) holding(column *schema.Column) *mutation.Row {
+	if column.Kind == schema.Static {
+		return r.Static
+	}
+	return r.Regular
+}
+
 // Cells returns the live cells of a static or regular column.
 func (r *Row) Cells(column *schema.Column) []mutation.Cell {
-	row := r.Regular
-	if column.Kind == schema.Static {
-		row = r.Static
-	}
+	row := r.holding(column)
 	if row == nil {
 		return nil
 	}
 	return row.Column(column.ID)
+}
+
+// Part returns one element, map value or field of a column that is not frozen, without putting the whole together.
+func (r *Row) Part(column *schema.Column, path []byte) []byte {
+	row := r.holding(column)
+	if row == nil {
+		return nil
+	}
+	i, found := sort.Find(len(row.Cells), func(i int) int {
+		return cmp.Or(cmp.Compare(column.ID, row.Cells[i].Column), bytes.Compare(path, row.Cells[i].Path))
+	})
+	switch {
+	case !found:
+		return nil
+	case column.Type.Kind == cql.KindSet:
+		return row.Cells[i].Element
+	}
+	return row.Cells[i].Value
 }
 
 // Value returns a column's value, put together from its cells.

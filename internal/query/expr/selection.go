@@ -40,7 +40,9 @@ func (b *Binder) Selection(stmt *syntax.Select) (*Selection, error) {
 			if err != nil {
 				return nil, err
 			}
-			s.add(b.describe(c.Name, c.Type), shown)
+			if err := b.addSelector(c.Name, c.Type, shown); err != nil {
+				return nil, err
+			}
 		}
 	}
 	for _, selector := range stmt.Selectors {
@@ -52,7 +54,9 @@ func (b *Binder) Selection(stmt *syntax.Select) (*Selection, error) {
 		if name == "" {
 			name = b.Text(selector.Value)
 		}
-		s.add(b.describe(name, bound.Type()), bound)
+		if err := b.addSelector(name, bound.Type(), bound); err != nil {
+			return nil, err
+		}
 	}
 	s.HasAggregates = len(s.aggregates) > 0
 	if stmt.JSON {
@@ -62,8 +66,10 @@ func (b *Binder) Selection(stmt *syntax.Select) (*Selection, error) {
 	return s, nil
 }
 
-func (s *Selection) add(description cql.Column, selector Expr) {
-	s.Columns, s.selectors = append(s.Columns, description), append(s.selectors, selector)
+func (b *Binder) addSelector(name string, t *cql.Type, selector Expr) error {
+	s := b.selection
+	s.Columns, s.selectors = append(s.Columns, b.describe(name, t)), append(s.selectors, selector)
+	return b.SpendOnColumn(name, t)
 }
 
 func jsonKeys(columns []cql.Column) [][]byte {
@@ -88,7 +94,9 @@ func (s *Selection) Eval(env *Env, out [][]byte) ([][]byte, error) {
 	}
 	var object []byte
 	for i, value := range out[start:] {
-		object = s.selectors[i].Type().AppendJSON(append(object, s.jsonKeys[i]...), value)
+		if object, err = s.selectors[i].Type().AppendJSONWithin(append(object, s.jsonKeys[i]...), value); err != nil {
+			return nil, err
+		}
 	}
 	return append(out[:start], append(object, '}')), nil
 }
@@ -142,7 +150,7 @@ func (b *Binder) bindTypedSelector(e syntax.Expr, r receiver) (Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return retype(bound, r.t)
+	return b.retype(bound, r.t)
 }
 
 func (b *Binder) read(c *schema.Column) (Expr, error) {
@@ -164,7 +172,7 @@ func (b *Binder) bindSelectorHint(e *syntax.TypeHint, t *cql.Type) (Expr, error)
 	if err != nil {
 		return nil, err
 	}
-	return fold(&retyped{typed{t}, bound}, bound)
+	return b.fold(&retyped{typed{t}, bound}, bound)
 }
 
 func (b *Binder) bindSelectorCast(e *syntax.Cast, t *cql.Type) (Expr, error) {

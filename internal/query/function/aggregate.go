@@ -54,7 +54,7 @@ func (c *count) Result() ([]byte, error) { return cql.EncodeInt64(int64(*c)), ni
 type extreme struct {
 	t    *cql.Type
 	sign int
-	best []byte
+	best cql.Operand
 }
 
 func newMin(t *cql.Type) Aggregate { return &extreme{t: t, sign: -1} }
@@ -62,15 +62,15 @@ func newMin(t *cql.Type) Aggregate { return &extreme{t: t, sign: -1} }
 func newMax(t *cql.Type) Aggregate { return &extreme{t: t, sign: 1} }
 
 func (e *extreme) Add(value []byte) error {
-	if e.best == nil {
-		e.best = append([]byte{}, value...)
-	} else if e.t.Compare(value, e.best)*e.sign > 0 {
-		e.best = append(e.best[:0], value...)
+	if e.best.Value == nil {
+		e.best = e.t.Operand(append([]byte{}, value...))
+	} else if e.best.CompareTo(value)*e.sign < 0 {
+		e.best = e.t.Operand(append(e.best.Value[:0], value...))
 	}
 	return nil
 }
 
-func (e *extreme) Result() ([]byte, error) { return e.best, nil }
+func (e *extreme) Result() ([]byte, error) { return e.best.Value, nil }
 
 func newSum(t *cql.Type) Aggregate { return newTotal(t, false) }
 
@@ -167,10 +167,7 @@ func (s *decimalTotal) Add(value []byte) error {
 	if len(value) == 0 {
 		return nil
 	}
-	err := checkNumberSize(cql.Decimal, value)
-	if err != nil {
-		return err
-	}
+	var err error
 	step := decodeDecimal(value)
 	if s.average {
 		s.count++

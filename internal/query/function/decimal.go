@@ -169,11 +169,12 @@ func (d decimal) integer(mode rounding) (decimal, error) { return d.divideAt(dec
 
 // lowBits returns the last 64 bits of d's whole part.
 func (d decimal) lowBits() int64 {
-	whole, err := d.integer(towardZero)
-	if err != nil {
+	if d.scale <= -64 {
 		// So high a power of ten is a multiple of 2^64.
 		return 0
 	}
+	// Only a higher one could make it fail.
+	whole, _ := d.integer(towardZero)
 	return int64(new(big.Int).And(whole.unscaled, new(big.Int).SetUint64(math.MaxUint64)).Uint64())
 }
 

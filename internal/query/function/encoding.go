@@ -42,12 +42,12 @@ func toJSON(call *Call) (*Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := unary(t, cql.Text, func(value []byte) []byte {
-		if isAbsent(t, value) {
-			value = nil
+	f := scalar(cql.Text, func(args [][]byte) ([]byte, error) {
+		if isAbsent(t, args[0]) {
+			return t.AppendJSONWithin(nil, nil)
 		}
-		return t.AppendJSON(nil, value)
-	})
+		return t.AppendJSONWithin(nil, args[0])
+	}, t)
 	f.Inflates = true
 	return f.takingNull(), nil
 }

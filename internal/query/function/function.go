@@ -18,9 +18,6 @@ import (
 // Keyspace is where the native functions live.
 const Keyspace = "system"
 
-// maxResultSize bounds what one call may return.
-const maxResultSize = 64 << 20
-
 // Function is one overload of a scalar function or an aggregate.
 type Function struct {
 	Name   string
@@ -76,14 +73,13 @@ func (f *Function) Call(now time.Time, args [][]byte) ([]byte, error) {
 			if isAbsent(f.Params[i], arg) {
 				return nil, nil
 			}
-			if err := checkNumberSize(f.Params[i], arg); err != nil {
-				return nil, f.Failure(err)
-			}
 		}
 	}
 	result, err := f.run(args)
-	if len(result) > maxResultSize {
-		err = fmt.Errorf("the result is larger than %d bytes", maxResultSize)
+	if len(result) > cql.MaxComputedSize {
+		err = cql.ErrComputedTooLarge
+	} else if len(result) > cql.MaxNumberSize && (f.Result == cql.Varint || f.Result == cql.Decimal) {
+		err = errNumberTooLarge
 	}
 	if err != nil {
 		return nil, f.Failure(err)

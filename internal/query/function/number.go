@@ -10,10 +10,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql"
 )
 
-// maxNumberSize bounds the bytes of a varint or decimal that is computed with, since that takes more than linear time.
-const maxNumberSize = 1 << 16
-
-var errNumberTooLarge = fmt.Errorf("numbers larger than %d bytes are not supported in computations", maxNumberSize)
+var errNumberTooLarge = fmt.Errorf("numbers larger than %d bytes are not supported in computations", cql.MaxNumberSize)
 
 var numericTypes = []*cql.Type{
 	cql.Tinyint, cql.Smallint, cql.Int, cql.Bigint, cql.Float, cql.Double, cql.Varint, cql.Decimal, cql.Counter,
@@ -37,13 +34,6 @@ func width(t *cql.Type) int {
 }
 
 func isFloat(t *cql.Type) bool { return t == cql.Float || t == cql.Double }
-
-func checkNumberSize(t *cql.Type, value []byte) error {
-	if len(value) > maxNumberSize && (t == cql.Varint || t == cql.Decimal) {
-		return errNumberTooLarge
-	}
-	return nil
-}
 
 // encodeInteger keeps as many of n's low bytes as t has.
 func encodeInteger(t *cql.Type, n int64) []byte {

@@ -11,8 +11,6 @@ import (
 const (
 	// maxTTL is Cassandra's limit: twenty years, in seconds.
 	maxTTL = 20 * 365 * 24 * 60 * 60
-	// maxWriteBytes bounds what one request writes. IN repeats its values for each row, so a small request can write much.
-	maxWriteBytes = 64 << 20
 	// versionBytes is what Cassandra counts for a timestamp and TTL in the size of a batch.
 	versionBytes = 16
 )
@@ -31,14 +29,29 @@ type Change struct {
 	// Rows have only their keys set. There are none where it changes only static cells, or deletes ranges or partitions.
 	Rows   []mutation.Row
 	ranges []mutation.Slice
+	// held is the size of what the changes of its request, from the second to this one, keep in memory.
+	held int
 
 	// Most changes are to one row, and need no other memory for its keys.
 	oneKey [1]mutation.Key
 	oneRow [1]mutation.Row
 }
 
-// Resolve sets c, which is zero, to w with its values.
-func (c *Change) Resolve(w *Write, env *expr.Env) (err error) {
+// AppendChange adds w, with its values, to the changes of a request.
+func AppendChange(changes []Change, w *Write, env *expr.Env) ([]Change, error) {
+	changes = append(changes, Change{})
+	c := &changes[len(changes)-1]
+	if err := c.resolve(w, env); err != nil || len(changes) == 1 {
+		return changes, err
+	}
+	// The first has limits of its own, and is the only one of most requests.
+	if c.held = changes[len(changes)-2].held + c.keyWeight() + totalBytes(c.Env.Object) + valueBytes*len(c.Env.Object); c.held > maxWriteBytes {
+		return changes, errWriteTooLarge
+	}
+	return changes, nil
+}
+
+func (c *Change) resolve(w *Write, env *expr.Env) (err error) {
 	c.Write, c.Env = w, env
 	if w.json != nil {
 		if c.Env, err = w.json.extend(w.Table, env); err != nil {
@@ -90,18 +103,12 @@ type Builder struct {
 	// InTransaction has partitions and ranges deleted just before the other changes, so that a batch can refill them.
 	InTransaction bool
 
-	size int
+	// size is as Cassandra measures a batch. The weights each count towards maxWriteBytes, and listWork towards maxListWork.
+	size, weight, derivedWeight, listWork int
 }
 
 // Size returns about how many bytes of data have been built.
 func (b *Builder) Size() int { return b.size }
-
-func (b *Builder) grow(size int) error {
-	if b.size += size; b.size > maxWriteBytes {
-		return cql.Invalidf("This request would write more than %d MiB; split it", maxWriteBytes>>20)
-	}
-	return nil
-}
 
 // Build sets p, whose Key is one of c.Keys, to what c writes there. The result
 // needs Normalize. Stored is used only if c.ReadsFirst.
@@ -112,6 +119,9 @@ func (b *Builder) Build(c *Change, p *mutation.Partition, stored mutation.LiveRo
 	}
 	ttl, err := c.evalTTL()
 	if err != nil {
+		return err
+	}
+	if err := b.weigh(itemBytes + len(p.Key.Bytes)); err != nil {
 		return err
 	}
 	e := editor{
@@ -127,20 +137,19 @@ func (b *Builder) Build(c *Change, p *mutation.Partition, stored mutation.LiveRo
 	}
 	for _, slice := range c.ranges {
 		p.Ranges = append(p.Ranges, mutation.RangeTombstone{Slice: slice, Deletion: wide})
-		if err := b.grow(versionBytes + len(slice.Start) + len(slice.End)); err != nil {
+		b.size += versionBytes + len(slice.Start) + len(slice.End)
+		if err := b.weigh(rangeWeight(slice)); err != nil {
 			return err
 		}
 	}
 	// Cassandra changes the static cells once for each row, which shows in counters and lists.
 	for i := 0; len(c.static) > 0 && (i < len(c.Rows) || i == 0 && c.StaticOnly); i++ {
-		earlier := p.Static.Cells
-		p.Static.Cells = nil
 		if err := e.edit(&p.Static, stored.Static, c.static); err != nil {
 			return err
 		}
-		p.Static.Cells = append(p.Static.Cells, earlier...)
 	}
-	if p.Rows = c.Rows; len(c.Keys) > 1 {
+	// The rows are built again for each partition, and for each attempt at a transaction.
+	if p.Rows = c.Rows; len(c.Keys) > 1 || b.InTransaction {
 		p.Rows = slices.Clone(c.Rows)
 	}
 	for i := range p.Rows {

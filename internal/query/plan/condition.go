@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
@@ -139,7 +140,7 @@ func (c *Change) Holds(stored mutation.LiveRows) (bool, error) {
 }
 
 func (c *Condition) holds(env *expr.Env, row *expr.Row) (bool, error) {
-	actual, err := c.target(env, row.Value(c.Column))
+	actual, err := c.target(env, row)
 	if err != nil {
 		return false, err
 	}
@@ -147,18 +148,19 @@ func (c *Condition) holds(env *expr.Env, row *expr.Row) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	operand := c.t.Operand(actual)
 	for _, value := range values {
 		if c.op == syntax.In && cql.IsUnset(value) {
 			continue
 		}
-		if ok, err := c.compare(actual, value); ok || err != nil {
+		if ok, err := c.compare(operand, value); ok || err != nil {
 			return ok, err
 		}
 	}
 	return false, nil
 }
 
-func (c *Condition) compare(actual, value []byte) (bool, error) {
+func (c *Condition) compare(actual cql.Operand, value []byte) (bool, error) {
 	isContains := c.op == syntax.Contains || c.op == syntax.ContainsKey
 	absent := "null"
 	if !isContains && value != nil && c.t.IsMultiCell() && c.t.IsCollection() {
@@ -172,18 +174,18 @@ func (c *Condition) compare(actual, value []byte) (bool, error) {
 		return false, cql.Invalidf("Invalid 'unset' value in condition")
 	case value == nil && (isContains || c.op.IsRange()):
 		return false, cql.Invalidf("Invalid comparison with %s for operator \"%s\"", absent, c.op)
-	case value == nil && actual == nil:
+	case value == nil && actual.Value == nil:
 		return c.op != syntax.NotEqual, nil
-	case value == nil || actual == nil:
+	case value == nil || actual.Value == nil:
 		return c.op == syntax.NotEqual, nil
 	case isContains:
-		return contains(c.t, actual, c.op, value)
+		return contains(c.t, actual.Value, c.op, c.t.Params[searched(c.t, c.op)].Operand(value))
 	}
-	return holds(c.op, c.t.Compare(actual, value)), nil
+	return holds(c.op, actual.CompareTo(value)), nil
 }
 
-// target picks what the condition tests out of its column's value.
-func (c *Condition) target(env *expr.Env, whole []byte) ([]byte, error) {
+// target picks what the condition tests out of a row.
+func (c *Condition) target(env *expr.Env, row *expr.Row) ([]byte, error) {
 	t, position := c.Column.Type, int64(c.field)
 	if c.key != nil {
 		key, err := c.key.Eval(env)
@@ -193,20 +195,38 @@ func (c *Condition) target(env *expr.Env, whole []byte) ([]byte, error) {
 		case state != "":
 			return nil, cql.Invalidf("Invalid %s value for %s element access", state, t.Kind)
 		case t.Kind == cql.KindMap:
-			return lookUp(t, whole, key)
+			return entryOf(row, c.Column, key)
 		}
 		if position = cql.DecodeInt(key); position < 0 {
 			return nil, cql.Invalidf("Invalid negative list index %d", position)
 		}
 	}
-	if position < 0 {
-		return whole, nil
+	switch {
+	case position < 0:
+		return row.Value(c.Column), nil
+	case t.Frozen:
+		return t.Part(row.Value(c.Column), int(position)), nil
+	case t.Kind == cql.KindUDT:
+		return row.Part(c.Column, expr.FieldPath(c.field)), nil
 	}
-	parts, err := split(t, whole)
-	if position >= int64(len(parts)) {
-		return nil, err
+	if cells := row.Cells(c.Column); position < int64(len(cells)) {
+		return cells[position].Value, nil
 	}
-	return parts[position], nil
+	return nil, nil
+}
+
+// entryOf returns the value that a map column has for a key, or nil.
+func entryOf(row *expr.Row, column *schema.Column, key []byte) ([]byte, error) {
+	t := column.Type
+	if !t.Frozen {
+		return row.Part(column, expr.ElementPath(t, key)), nil
+	}
+	parts, err := split(t, row.Value(column))
+	wanted := t.Params[0].Operand(key)
+	if i, found := sort.Find(len(parts)/2, func(i int) int { return wanted.CompareTo(parts[2*i]) }); found {
+		return parts[2*i+1], nil
+	}
+	return nil, err
 }
 
 func (c *Condition) rightSide(env *expr.Env) (values [][]byte, err error) {

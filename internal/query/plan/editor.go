@@ -17,15 +17,20 @@ type editor struct {
 	builder         *Builder
 	live, tombstone mutation.Version
 
-	row *mutation.Row
+	// The cells of row from first on are those of the present edit.
+	row   *mutation.Row
+	first int
 	// stored is the row's live cells, where an operation reads first and the row exists.
 	stored *mutation.Row
+	// lists holds those that the present edit has read.
+	lists map[mutation.ColumnID]*liveList
 }
 
 func (e *editor) edit(row, stored *mutation.Row, operations []*operation) (err error) {
-	e.row, e.stored = row, stored
-	first := len(row.Cells)
-	row.Cells = slices.Grow(row.Cells, len(operations))
+	e.row, e.first, e.stored, e.lists = row, len(row.Cells), stored, nil
+	if err := e.reserve(len(operations)); err != nil {
+		return err
+	}
 	for _, op := range operations {
 		var key, value []byte
 		if op.key != nil {
@@ -38,6 +43,10 @@ func (e *editor) edit(row, stored *mutation.Row, operations []*operation) (err e
 				return err
 			}
 		}
+		// Values are counted as they come, since each may be computed anew.
+		if err := e.builder.weigh(len(key) + len(value)); err != nil {
+			return err
+		}
 		// An unset value changes nothing, but a subscript is checked all the same.
 		if cql.IsUnset(value) && op.key == nil {
 			continue
@@ -46,12 +55,31 @@ func (e *editor) edit(row, stored *mutation.Row, operations []*operation) (err e
 			return err
 		}
 	}
-	size := versionBytes + totalBytes(row.Clustering)
-	for i := first; i < len(row.Cells); i++ {
+	size, weight := versionBytes+totalBytes(row.Clustering), rowWeight(row)
+	for i := e.first; i < len(row.Cells); i++ {
 		cell := &row.Cells[i]
-		size += versionBytes + len(cell.Element) + len(cell.Value)
+		size, weight = size+versionBytes+len(cell.Element)+len(cell.Value), weight+len(cell.Path)
 	}
-	return e.builder.grow(size)
+	e.builder.size += size
+	return e.builder.weigh(weight)
+}
+
+// reserve makes room for more cells, unless the request would then be too large.
+func (e *editor) reserve(count int) error {
+	if err := e.builder.weigh(count * itemBytes); err != nil {
+		return err
+	}
+	e.row.Cells = slices.Grow(e.row.Cells, count)
+	return nil
+}
+
+// elements returns the parts of a collection or user type, having made room for their cells.
+func (e *editor) elements(t *cql.Type, value []byte) ([][]byte, error) {
+	parts, err := split(t, value)
+	if t.Kind == cql.KindMap {
+		return parts, cmp.Or(err, e.reserve(len(parts)/2))
+	}
+	return parts, cmp.Or(err, e.reserve(len(parts)))
 }
 
 // put adds a cell, or for a null value its tombstone.
@@ -81,18 +109,6 @@ func (e *editor) freshPaths(count int, before bool) [][]byte {
 		paths[i] = data[16*i : 16*i+16 : 16*i+16]
 	}
 	return paths
-}
-
-// list returns the live cells of a list, with this statement's earlier changes.
-func (e *editor) list(op *operation) []mutation.Cell {
-	var row mutation.Row
-	if e.stored != nil {
-		row.Cells = slices.Clone(e.stored.Column(op.column.ID))
-	}
-	row.Cells = append(row.Cells, e.row.Cells...)
-	row.Normalize()
-	row.Filter(func(cell *mutation.Cell) bool { return cell.Column == op.column.ID && cell.State != mutation.Deleted })
-	return row.Cells
 }
 
 func setColumn(e *editor, op *operation, _, value []byte) error {
@@ -125,8 +141,10 @@ func addParts(e *editor, op *operation, _, value []byte) error {
 	if t.Kind == cql.KindList {
 		return e.extendList(op, value, false)
 	}
-	parts, err := split(t, value)
-	e.row.Cells = slices.Grow(e.row.Cells, len(parts))
+	parts, err := e.elements(t, value)
+	if err != nil {
+		return err
+	}
 	for i, part := range parts {
 		switch {
 		case t.Kind == cql.KindUDT && part != nil:
@@ -137,62 +155,33 @@ func addParts(e *editor, op *operation, _, value []byte) error {
 			e.put(op, expr.ElementPath(t, part), part, parts[i+1])
 		}
 	}
-	return err
+	return nil
 }
 
 func prepend(e *editor, op *operation, _, value []byte) error { return e.extendList(op, value, true) }
 
 func (e *editor) extendList(op *operation, value []byte, before bool) error {
-	elements, err := split(op.column.Type, value)
+	elements, err := e.elements(op.column.Type, value)
+	if err != nil {
+		return err
+	}
 	for i, path := range e.freshPaths(len(elements), before) {
 		if elements[i] == nil {
 			return cql.Invalidf("null is not supported inside collections")
 		}
 		e.put(op, path, nil, elements[i])
 	}
-	return err
+	return nil
 }
 
 func removeKeys(e *editor, op *operation, _, value []byte) error {
-	keys, err := split(op.value.Type(), value)
+	keys, err := e.elements(op.value.Type(), value)
+	if err != nil {
+		return err
+	}
 	for _, key := range keys {
 		e.put(op, expr.ElementPath(op.column.Type, key), nil, nil)
 	}
-	return err
-}
-
-func removeFromList(e *editor, op *operation, _, value []byte) error {
-	elements, err := split(op.column.Type, value)
-	unwanted := make(map[string]bool, len(elements))
-	for _, element := range elements {
-		unwanted[string(element)] = true
-	}
-	for _, cell := range e.list(op) {
-		if unwanted[string(cell.Value)] {
-			e.put(op, cell.Path, nil, nil)
-		}
-	}
-	return err
-}
-
-func setListElement(e *editor, op *operation, key, value []byte) error {
-	deletes := op.value == nil
-	if deletes && cql.IsUnset(key) {
-		return nil
-	}
-	if len(key) == 0 {
-		return cql.Invalidf("Invalid %s value for list index", cmp.Or(missing(key), "empty"))
-	}
-	cells, index := e.list(op), cql.DecodeInt(key)
-	switch {
-	case len(cells) == 0 && deletes:
-		return cql.Invalidf("Attempted to delete an element from a list which is null")
-	case len(cells) == 0:
-		return cql.Invalidf("Attempted to set an element on a list which is null")
-	case index < 0 || index >= int64(len(cells)):
-		return cql.Invalidf("List index %d out of bound, list has size %d", index, len(cells))
-	}
-	e.put(op, cells[index].Path, nil, value)
 	return nil
 }
 

@@ -15,8 +15,11 @@ type Filter []test
 
 type test struct {
 	*Relation
-	key    []byte
-	values [][]byte
+	// key is that of a map's entry, and path that of its cell.
+	key, path []byte
+	values    [][]byte
+	// operands are the values. For IN they are sorted.
+	operands []cql.Operand
 	// pattern, unless it is nil, takes the place of values.
 	pattern *index.Pattern
 }
@@ -48,27 +51,34 @@ func (r *Relation) test(env *expr.Env) (t test, err error) {
 	}
 	what := "value"
 	if r.key != nil {
-		if t.key, err = r.key.Eval(env); err != nil {
+		key, err := r.key.Eval(env)
+		if err != nil {
 			return t, err
 		}
-		if state := missing(t.key); state != "" {
+		if state := missing(key); state != "" {
 			return t, cql.Invalidf("Unsupported %s map key for column %s", state, name)
 		}
-		what = "map value"
+		t.key, t.path, what = key, expr.ElementPath(r.first().Type, key), "map value"
 	}
 	if t.values, err = r.appendValues(nil, env); err != nil {
 		return t, err
 	}
-	for _, value := range t.values {
+	t.operands = make([]cql.Operand, len(t.values))
+	for i, value := range t.values {
 		if value == nil && r.first().Type == cql.Counter {
 			return t, cql.Invalidf("Invalid null value for counter increment/decrement, or comparison, of column %s", name)
 		}
 		if state := missing(value); state != "" {
 			return t, cql.Invalidf("Unsupported %s %s for column %s", state, what, name)
 		}
+		of := r.Columns[i%r.width()].Type
+		if r.isContains() {
+			of = of.Params[searched(of, r.Op)]
+		}
+		t.operands[i] = of.Operand(value)
 	}
 	if r.Op == syntax.In {
-		slices.SortFunc(t.values, r.first().Type.Compare)
+		slices.SortFunc(t.operands, cql.Operand.Compare)
 	}
 	t.pattern, err = r.pattern(t.values)
 	return t, err
@@ -85,22 +95,23 @@ func (f Filter) Matches(row *expr.Row) (bool, error) {
 }
 
 func (t *test) matches(row *expr.Row) (bool, error) {
+	if t.Form == syntax.OnElement {
+		entry := row.Part(t.first(), t.path)
+		return entry != nil && t.operands[0].CompareTo(entry) == 0, nil
+	}
 	for i, column := range t.Columns {
 		value := row.Value(column)
 		switch {
 		case value == nil:
 			return false, nil
 		case t.Op == syntax.In:
-			_, found := slices.BinarySearchFunc(t.values, value, column.Type.Compare)
+			_, found := slices.BinarySearchFunc(t.operands, column.Type.Operand(value), cql.Operand.Compare)
 			return found, nil
-		case t.key != nil:
-			entry, err := lookUp(column.Type, value, t.key)
-			return entry != nil && column.Type.Params[1].Compare(entry, t.values[0]) == 0, err
 		case t.isContains():
 			return t.contains(value)
 		case t.pattern != nil:
 			return t.pattern.Matches(value), nil
-		case !holds(t.Op, column.Type.Compare(value, t.values[i])):
+		case !holds(t.Op, -t.operands[i].CompareTo(value)):
 			return false, nil
 		}
 	}
@@ -126,37 +137,30 @@ func holds(op syntax.Operator, order int) bool {
 
 func (t *test) contains(collection []byte) (bool, error) {
 	if t.pattern == nil {
-		return contains(t.first().Type, collection, t.Op, t.values[0])
+		return contains(t.first().Type, collection, t.Op, t.operands[0])
 	}
-	return anyPart(t.first().Type, collection, t.Op, func(_ *cql.Type, part []byte) bool { return t.pattern.Matches(part) })
+	return anyPart(t.first().Type, collection, t.Op, t.pattern.Matches)
 }
 
 // contains evaluates CONTAINS or CONTAINS KEY.
-func contains(t *cql.Type, collection []byte, op syntax.Operator, wanted []byte) (bool, error) {
-	return anyPart(t, collection, op, func(t *cql.Type, part []byte) bool { return t.Compare(part, wanted) == 0 })
+func contains(t *cql.Type, collection []byte, op syntax.Operator, wanted cql.Operand) (bool, error) {
+	return anyPart(t, collection, op, func(part []byte) bool { return wanted.CompareTo(part) == 0 })
 }
 
-func anyPart(t *cql.Type, collection []byte, op syntax.Operator, matches func(*cql.Type, []byte) bool) (bool, error) {
-	parts, err := split(t, collection)
-	param := len(t.Params) - 1
+// searched returns which parameter of a collection's type an operator looks at.
+func searched(t *cql.Type, op syntax.Operator) int {
 	if op == syntax.ContainsKey {
-		param = 0
+		return 0
 	}
-	for i := param; i < len(parts); i += len(t.Params) {
-		if matches(t.Params[param], parts[i]) {
+	return len(t.Params) - 1
+}
+
+func anyPart(t *cql.Type, collection []byte, op syntax.Operator, matches func([]byte) bool) (bool, error) {
+	parts, err := split(t, collection)
+	for i := searched(t, op); i < len(parts); i += len(t.Params) {
+		if matches(parts[i]) {
 			return true, nil
 		}
 	}
 	return false, err
-}
-
-// lookUp returns a map's value for a key, or nil.
-func lookUp(t *cql.Type, entries, key []byte) ([]byte, error) {
-	parts, err := split(t, entries)
-	for i := 0; i+1 < len(parts); i += 2 {
-		if t.Params[0].Compare(parts[i], key) == 0 {
-			return parts[i+1], nil
-		}
-	}
-	return nil, err
 }

@@ -53,7 +53,8 @@ func (r *Relation) suits(on *schema.Index) bool {
 	case len(r.Columns) > 1 || t.IsText():
 		return false
 	}
-	return on.Kind == schema.SASI || on.Kind == schema.SAI && t.IsNative() && t != cql.Boolean && t != cql.UUID
+	// Cassandra's list of the types that have no ranges misses a uuid that is descending.
+	return on.Kind == schema.SASI || on.Kind == schema.SAI && t.IsNative() && t != cql.Boolean && (t != cql.UUID || r.first().Descending)
 }
 
 // chooseIndexes sets Indexed, once the relations are classified.
@@ -125,7 +126,9 @@ func (r *Relation) pattern(values [][]byte) (*index.Pattern, error) {
 			return nil, cql.Invalidf("%s LIKE '<term>%%' %s is only supported on properly indexed columns: an index of words needs 'mode': 'PREFIX'", r.first().Name, text)
 		}
 	}
-	p.Words = index.Analyze(p.Analysis, text)
+	if p.Words = index.Analyze(p.Analysis, text); len(p.Words) > maxPatternWords {
+		return nil, cql.Invalidf("The text to search %s for has %d words; the limit is %d", r.first().Name, len(p.Words), maxPatternWords)
+	}
 	return p, nil
 }
 
@@ -145,7 +148,7 @@ func (w *Where) IndexQueries(env *expr.Env) (queries []IndexQuery, err error) {
 		on := r.indexes[0]
 		column := r.Columns[r.indexedColumn(on)]
 		termType, values := on.TermType(column.Type), t.values
-		if t.key != nil {
+		if r.Form == syntax.OnElement {
 			values = [][]byte{index.MapEntry(column.Type, t.key, values[0])}
 		} else if r.Form == syntax.OnTuple {
 			values = values[r.indexedColumn(on):][:1]

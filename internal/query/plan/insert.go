@@ -57,32 +57,30 @@ func (w *Write) insertValue(column *schema.Column, value expr.Expr) {
 	}
 }
 
-// jsonRow is the object of an INSERT JSON. It is read once a request, and its
-// values are put after the request's own, one for each column of the table.
+// jsonRow is the object of an INSERT JSON. It is read once a request.
 type jsonRow struct {
 	text         expr.Expr
 	defaultUnset bool
 }
 
-// jsonValue is one of those values, counted from the end.
+// jsonValue is the object's value for one column.
 type jsonValue struct {
-	t       *cql.Type
-	fromEnd int
+	t     *cql.Type
+	index int
 }
 
 func (v jsonValue) Type() *cql.Type { return v.t }
 
-func (v jsonValue) Eval(env *expr.Env) ([]byte, error) {
-	return env.Values[len(env.Values)-v.fromEnd], nil
-}
+func (v jsonValue) Eval(env *expr.Env) ([]byte, error) { return env.Object[v.index], nil }
 
 func (b *binder) insertJSON(w *Write, source *syntax.Insert) error {
 	text, err := b.Term(source.JSON, "[json]", cql.Text)
 	w.json = &jsonRow{text: text, defaultUnset: source.DefaultUnset}
 	for i, column := range w.Table.Columns {
-		w.insertValue(column, jsonValue{t: column.Type, fromEnd: len(w.Table.Columns) - i})
+		w.insertValue(column, jsonValue{t: column.Type, index: i})
 	}
-	return err
+	const operationBytes = 64
+	return cmp.Or(err, b.Spend(operationBytes*len(w.Table.Columns)))
 }
 
 // extend returns a copy of env that has the object's values.
@@ -104,13 +102,13 @@ func (j *jsonRow) extend(table *schema.Table, env *expr.Env) (*expr.Env, error) 
 		return nil, err
 	}
 	extended := *env
-	extended.Values = slices.Clip(env.Values)
-	for _, column := range table.Columns {
+	extended.Object = make([][]byte, len(table.Columns))
+	for i, column := range table.Columns {
 		value, given := object[column.Name]
 		if !given && j.defaultUnset {
 			value = cql.Unset
 		}
-		extended.Values = append(extended.Values, value)
+		extended.Object[i] = value
 	}
 	return &extended, nil
 }

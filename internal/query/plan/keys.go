@@ -13,14 +13,6 @@ import (
 	"github.com/sibyldb/sibyl/internal/schema"
 )
 
-const (
-	// MaxKeyBytes is the size of the largest partition key, and of the largest clustering key.
-	MaxKeyBytes = math.MaxUint16
-	// maxCombinations and maxCombinedBytes bound the keys that a statement's INs multiply out to.
-	maxCombinations  = 1 << 17
-	maxCombinedBytes = 64 << 20
-)
-
 // Keys returns the named partitions, each once, in the order of their values. It uses room's memory if that is enough.
 func (w *Where) Keys(room []mutation.Key, env *expr.Env) ([]mutation.Key, error) {
 	var few [4][]byte
@@ -40,10 +32,6 @@ func (w *Where) Keys(room []mutation.Key, env *expr.Env) ([]mutation.Key, error)
 	return keys, nil
 }
 
-func errKeyTooLong(size int) error {
-	return cql.Invalidf("Key length of %d is longer than maximum of %d", size, MaxKeyBytes)
-}
-
 // combinations multiplies out = and IN. It returns count distinct rows of values, one after another, in the order of their values.
 func combinations(values [][]byte, relations []*Relation, env *expr.Env) (_ [][]byte, count int, err error) {
 	if !hasIn(relations) {
@@ -54,40 +42,30 @@ func combinations(values [][]byte, relations []*Relation, env *expr.Env) (_ [][]
 		}
 		return values, 1, nil
 	}
-	rows, size := [][][]byte{nil}, 0
-	for _, r := range relations {
-		choices, err := r.choices(env)
-		if err != nil {
+	lists, count, size, width := make([][][][]byte, len(relations)), 1, 0, 0
+	for i, r := range relations {
+		if lists[i], err = r.choices(env); err != nil {
 			return nil, 0, err
 		}
-		size = size*len(choices) + len(rows)*totalBytes(slices.Concat(choices...))
-		if err := checkCombinations(len(rows)*len(choices), size); err != nil {
+		size *= len(lists[i])
+		for _, choice := range lists[i] {
+			size += count * (totalBytes(choice) + valueBytes*len(choice))
+		}
+		count, width = count*len(lists[i]), width+r.width()
+		if err := checkCombinations(count, maxCombinations, size); err != nil {
 			return nil, 0, err
 		}
-		longer := make([][][]byte, 0, len(rows)*len(choices))
-		for _, row := range rows {
-			for _, choice := range choices {
-				longer = append(longer, slices.Concat(row, choice))
-			}
+	}
+	rows := make([][]byte, 0, count*width)
+	for row := range count {
+		// Each relation is a digit of the row's number.
+		step := count
+		for _, choices := range lists {
+			step /= len(choices)
+			rows = append(rows, choices[row/step%len(choices)]...)
 		}
-		rows = longer
 	}
-	return slices.Concat(rows...), len(rows), nil
-}
-
-func checkCombinations(count, size int) error {
-	if count > maxCombinations || size > maxCombinedBytes {
-		return cql.Invalidf("The IN relations of this statement multiply out to %d keys of %d bytes in all; the limit is %d keys and %d bytes",
-			count, size, maxCombinations, maxCombinedBytes)
-	}
-	return nil
-}
-
-func totalBytes(values [][]byte) (size int) {
-	for _, value := range values {
-		size += len(value)
-	}
-	return size
+	return rows, count, nil
 }
 
 // choices returns the distinct operands of = or IN, sorted.
@@ -96,18 +74,25 @@ func (r *Relation) choices(env *expr.Env) ([][][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	choices := slices.Collect(slices.Chunk(values, r.width()))
-	slices.SortStableFunc(choices, r.compare)
-	return slices.CompactFunc(choices, func(a, b [][]byte) bool { return r.compare(a, b) == 0 }), nil
-}
-
-func (r *Relation) compare(a, b [][]byte) int {
-	for i, column := range r.Columns {
-		if order := column.Type.Compare(a[i], b[i]); order != 0 {
-			return order
-		}
+	type choice struct {
+		order  []byte
+		values [][]byte
 	}
-	return 0
+	all, orders := make([]choice, 0, len(values)/r.width()), make([]byte, 0, totalBytes(values)+2*len(values))
+	for operand := range slices.Chunk(values, r.width()) {
+		start := len(orders)
+		for i, value := range operand {
+			orders = r.Columns[i].Type.AppendOrdered(orders, value)
+		}
+		all = append(all, choice{orders[start:], operand})
+	}
+	slices.SortStableFunc(all, func(a, b choice) int { return bytes.Compare(a.order, b.order) })
+	all = slices.CompactFunc(all, func(a, b choice) bool { return bytes.Equal(a.order, b.order) })
+	choices := make([][][]byte, len(all))
+	for i := range all {
+		choices[i] = all[i].values
+	}
+	return choices, nil
 }
 
 // Tokens returns the part of the ring that the token relations allow.
@@ -186,7 +171,12 @@ func (w *Where) Slices(env *expr.Env) ([]mutation.Slice, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := checkCombinations(len(prefixes), totalBytes(values)*len(prefixes)*len(values)); err != nil {
+		// Each of its columns can make a slice, whose bounds repeat the prefix and the values.
+		size := len(prefixes) * (totalBytes(values) + 2*valueBytes + len(values))
+		for i := range prefixes {
+			size += len(prefixes[i].Key)
+		}
+		if err := checkCombinations(len(prefixes), maxCombinations, size*len(values)); err != nil {
 			return nil, err
 		}
 		within = intersect(within, r.boundSlices(values))

@@ -35,6 +35,8 @@ type binder struct {
 	expr.Binder
 	keyspace string
 	plan     *Plan
+	// hasConditions is set once a conditional write has been bound.
+	hasConditions bool
 }
 
 // Bind binds a SELECT, INSERT, UPDATE, DELETE or BATCH. Keyspace is the one in use, or empty.

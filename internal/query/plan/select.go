@@ -83,6 +83,8 @@ func (b *binder) bindSelect(source *syntax.Select) (_ *Select, err error) {
 		if err := s.checkDistinct(source); err != nil {
 			return nil, err
 		}
+		// Where a row can be restricted, it is the only one of its partition, and must be filtered as a row.
+		s.Distinct = s.ShowsLoneStatic
 	}
 	if err := b.groupBy(s, source); err != nil {
 		return nil, err
@@ -130,15 +132,13 @@ func (s *Select) checkDistinct(source *syntax.Select) error {
 	if source.PerPartitionLimit != nil {
 		return cql.Invalidf("PER PARTITION LIMIT is not allowed with SELECT DISTINCT queries")
 	}
-	if !s.ShowsLoneStatic {
+	// Cassandra keeps the columns of a compact table without clustering columns as static ones.
+	isFlat := s.Table.Compact && len(s.Table.Clustering) == 0
+	if !s.ShowsLoneStatic && !isFlat {
 		return cql.Invalidf("SELECT DISTINCT with WHERE clause only supports restriction by partition key and/or static columns.")
 	}
 	for _, column := range s.Selection.Reads {
-		// Cassandra keeps the columns of a compact table without clustering columns as static ones.
-		if s.Table.Compact && len(s.Table.Clustering) == 0 {
-			break
-		}
-		if column.Kind != schema.PartitionKey && column.Kind != schema.Static {
+		if !isFlat && column.Kind != schema.PartitionKey && column.Kind != schema.Static {
 			return cql.Invalidf("SELECT DISTINCT queries must only request partition key columns and/or static columns (not %s)", column.Name)
 		}
 	}

@@ -71,9 +71,6 @@ func (w *Where) add(r *Relation, allowFiltering bool) error {
 	return nil
 }
 
-// maxRelations keeps the check of each relation against every other quick.
-const maxRelations = 1024
-
 // checkTogether refuses two relations that cannot both restrict a column.
 func checkTogether(earlier, later *Relation) error {
 	shared := slices.DeleteFunc(slices.Clone(earlier.Columns), func(c *schema.Column) bool { return !slices.Contains(later.Columns, c) })

@@ -73,12 +73,24 @@ func (b *binder) write(w *Write, table syntax.QualifiedName, using syntax.Using,
 	if w.timestamp, err = b.optional(using.Timestamp, "[timestamp]", cql.Bigint); err != nil {
 		return err
 	}
+	if len(conditions) > maxRelations {
+		return cql.Invalidf("An IF clause may have at most %d conditions", maxRelations)
+	}
 	for i := range conditions {
 		condition, err := b.condition(&conditions[i])
 		if err != nil {
 			return err
 		}
 		w.Conditions = append(w.Conditions, condition)
+	}
+	if w.IsConditional() && !b.hasConditions {
+		// Its answer may show any column.
+		b.hasConditions = true
+		for _, column := range w.Table.Columns {
+			if err := b.SpendOnColumn(column.Name, column.Type); err != nil {
+				return err
+			}
+		}
 	}
 	if err := body(); err != nil {
 		return err
