@@ -95,14 +95,17 @@ func (x *execution) awaitBuild(isReady func(*metadata.State) bool, kind, name st
 }
 
 // checkDerived refuses a write that its table's indexes or views cannot hold.
-func (x *execution) checkDerived(table *schema.Table, written *mutation.Partition, size int) error {
+func (x *execution) checkDerived(table *schema.Table, written *mutation.Partition, builder *plan.Builder) error {
 	// Each part of a key takes a few bytes beside its value.
-	if size+len(written.Key.Bytes) < plan.MaxKeyBytes/2 {
+	if builder.Size()+len(written.Key.Bytes) < plan.MaxKeyBytes/2 {
 		return nil
 	}
 	catalog := x.request.State.Catalog
 	if table = catalog.Find(table); table == nil || catalog.FamilyOf(table.Storage) == nil {
 		return nil
+	}
+	if err := builder.WeighDerived(catalog.FamilyOf(table.Storage), written); err != nil {
+		return err
 	}
 	if err := index.Check(catalog.FamilyOf(table.Storage), written); err != nil {
 		return err

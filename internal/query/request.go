@@ -68,9 +68,6 @@ type BatchEntry struct {
 	Values    [][]byte
 }
 
-// maxResultBytes is the largest frame that drivers accept, less room for its metadata.
-const maxResultBytes = 255 << 20
-
 func (r *Result) setColumns(columns []cql.Column) { r.Kind, r.Columns = Rows, columns }
 
 func (r *Result) addRow(values [][]byte) error {
@@ -80,12 +77,10 @@ func (r *Result) addRow(values [][]byte) error {
 		if value == nil {
 			length = math.MaxUint32
 		}
-		if len(r.Data)+len(value) > maxResultBytes {
-			return errResultTooLarge
+		if len(r.Data)+len(value) > cql.MaxResultSize {
+			return cql.ErrResultTooLarge
 		}
 		r.Data = append(binary.BigEndian.AppendUint32(r.Data, length), value...)
 	}
 	return nil
 }
-
-var errResultTooLarge = cql.Invalidf("The result is larger than %d MiB; turn paging on, or select less", maxResultBytes>>20)

@@ -70,6 +70,8 @@ func (x *execution) planRead(s *plan.Select) (err error) {
 		}
 		read.Keys = slices.DeleteFunc(read.Keys, func(key mutation.Key) bool { return !read.Tokens.Contains(key.Token) })
 	}
-	read.Slices, err = s.Where.Slices(&x.env)
-	return err
+	if read.Slices, err = s.Where.Slices(&x.env); err != nil {
+		return err
+	}
+	return plan.CheckRead(read)
 }

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -20,6 +19,8 @@ type transaction struct {
 	key   mutation.Key
 	// clauses holds the kind of IF clause on each row that has one.
 	clauses map[string]string
+	// needed has the keys of the rows that are tested, or whose lists are read.
+	needed mutation.Partition
 	// testsRows is set unless all conditions are on static cells, and readsFirst if any change reads a list.
 	testsRows, readsFirst bool
 
@@ -64,6 +65,7 @@ func (t *transaction) planRead() (*mutation.Read, error) {
 		}
 	}
 	needed.Normalize()
+	t.needed = needed
 	read := mutation.ReadRows(t.key, needed.Rows)
 	if !t.testsRows {
 		// The answer shows the first row, to tell a partition with no static cells from one that does not exist.
@@ -106,7 +108,7 @@ func (t *transaction) Begin(_ mutation.Key, static *mutation.Row) error {
 }
 
 func (t *transaction) Row(row *mutation.Row) error {
-	if t.readsFirst && slices.ContainsFunc(t.changes, func(c plan.Change) bool { return len(c.Rows) > 0 && bytes.Equal(c.Rows[0].Key, row.Key) }) {
+	if t.readsFirst && t.needed.FindRow(row.Key) != nil {
 		t.stored.Rows = append(t.stored.Rows, row.Clone())
 	}
 	if (t.clauses[string(row.Key)] != "" || !t.testsRows && len(t.tested.Rows) == 0) && t.narrow(row) {
@@ -145,7 +147,7 @@ func (t *transaction) decide(timestamp mutation.Timestamp) (*mutation.Partition,
 		update.Absorb(&part)
 	}
 	update.Normalize()
-	if err := t.checkDerived(t.table, update, builder.Size()); err != nil {
+	if err := t.checkDerived(t.table, update, &builder); err != nil {
 		return nil, err
 	}
 	if err := t.engine.Guardrails.CheckWrite(&t.result.Warnings, t.table, update); err != nil {

@@ -11,9 +11,9 @@ import (
 	"github.com/sibyldb/sibyl/internal/query/plan"
 )
 
-func (x *execution) addChange(write *plan.Write, env *expr.Env) error {
-	x.changes = append(x.changes, plan.Change{})
-	return x.changes[len(x.changes)-1].Resolve(write, env)
+func (x *execution) addChange(write *plan.Write, env *expr.Env) (err error) {
+	x.changes, err = plan.AppendChange(x.changes, write, env)
+	return err
 }
 
 // runWrites applies x.changes together. Batch is nil for a lone statement.
@@ -95,7 +95,7 @@ func (x *execution) buildMutations(timestamp mutation.Timestamp) (size int, err 
 	}
 	for i, m := range x.writes.Mutations {
 		m.Normalize()
-		if err := x.checkDerived(x.writes.Tables[i], &m.Partition, builder.Size()); err != nil {
+		if err := x.checkDerived(x.writes.Tables[i], &m.Partition, builder); err != nil {
 			return 0, err
 		}
 		if err := x.engine.Guardrails.CheckWrite(&x.result.Warnings, x.writes.Tables[i], &m.Partition); err != nil {
