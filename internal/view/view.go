@@ -195,7 +195,7 @@ func (p *Projection) Source(key mutation.Key, row *mutation.Row) (mutation.Key, 
 
 // Mutations returns the writes that a change means for the view's tables.
 func (p *Projection) Mutations(change *Change) (mutations []*mutation.Mutation) {
-	for _, u := range p.Updates(change) {
+	for _, u := range inPieces(p.Updates(change)) {
 		for _, table := range p.tables {
 			w := &struct {
 				mutation.Mutation
