@@ -155,14 +155,9 @@ func (p *pull) fetch(from, until *mutation.Position) error {
 	for {
 		request := p.stretch(from, until, math.MaxInt32)
 		request.Durable = true
-		body, err := p.call(transport.Read, request)
+		answer, err := p.fetchPage(request)
 		if err != nil {
 			return err
-		}
-		d := wire.Decoder{Data: body}
-		answer := replica.DecodeAnswer(&d)
-		if d.Err != nil {
-			return d.Err
 		}
 		if err := cmp.Or(p.store(answer.Page), p.progress(len(answer.Data))); err != nil || request.Compare(answer.Next, until) >= 0 {
 			return err

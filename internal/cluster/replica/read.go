@@ -17,7 +17,12 @@ type ReadRequest struct {
 	DigestOnly bool
 	// Durable asks for an answer that a crash cannot take back.
 	Durable bool
+	// Piece, unless it is 0, asks for just that stretch of PieceBytes of the page's data, counted from 1.
+	Piece int
 }
+
+// PieceBytes is a little less than a message can carry.
+const PieceBytes = 95 << 20
 
 // Encode returns the request's bytes.
 func (r *ReadRequest) Encode() []byte {
@@ -25,13 +30,20 @@ func (r *ReadRequest) Encode() []byte {
 	r.PageRequest.Encode(&e)
 	e.Bool(r.DigestOnly)
 	e.Bool(r.Durable)
+	if r.Piece > 0 {
+		e.Uint(uint64(r.Piece))
+	}
 	return e.Data
 }
 
 // DecodeReadRequest reads what Encode wrote.
 func DecodeReadRequest(body []byte) (*ReadRequest, error) {
 	d := wire.Decoder{Data: body}
-	return &ReadRequest{PageRequest: mutation.DecodePageRequest(&d), DigestOnly: d.Bool(), Durable: d.Bool()}, d.Err
+	r := &ReadRequest{PageRequest: mutation.DecodePageRequest(&d), DigestOnly: d.Bool(), Durable: d.Bool()}
+	if d.More() {
+		r.Piece = int(uint16(d.Uint()))
+	}
+	return r, d.Err
 }
 
 // Answer is the reply to a Read. Its page has no data if only the digest was asked for.
@@ -60,6 +72,8 @@ func (r *Replica) Answer(request *ReadRequest) (a Answer, err error) {
 	}
 	if a.Digest = xxhash.Sum64(a.Data); request.DigestOnly {
 		a.Data = nil
+	} else if n := request.Piece; n > 0 {
+		a.Data = a.Data[min((n-1)*PieceBytes, len(a.Data)):min(n*PieceBytes, len(a.Data))]
 	}
 	return a, err
 }
