@@ -2,6 +2,7 @@ package limits_test
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -23,14 +24,53 @@ func readFile(t testing.TB, path string) string {
 	return string(text)
 }
 
+// kinds are groups of words, each of which can stand where another does without breaking the grammar.
+var kinds = [][]string{
+	strings.Fields("k c d s n i b x f de vi ts day du id l m mm u fu tu v"),
+	strings.Fields(`1 2 3 0 -1 2147483647 -9223372036854775808 99999999999999999999 1e9 1e-2147483647 1e99999 -0.0 NaN Infinity null true
+		'a' 'b' '' '%' 'é' '2020-02-29' '[1]' 0x 0x00 0x7fffffff01 2d 1mo -1ns 0s [] {} [1,2] {1} {'a':1} {a:1} (1,'a') (null) now() (int)1 (blob)0x
+		blob_as_int(0x) blob_as_decimal(0x) blob_as_timestamp(0x) from_json('null') 00000000-0000-1000-8000-000000000000`),
+	strings.Fields("= < <= > >= != CONTAINS LIKE IN"),
+	strings.Fields("+ - * / %"),
+	strings.Fields(`max min avg sum count abs round exp log log10 writetime maxwritetime ttl token to_json from_json to_date to_timestamp to_unix_timestamp
+		min_timeuuid max_timeuuid map_keys map_values collection_avg collection_sum collection_min collection_count mask_default mask_hash mask_null
+		blob_as_decimal blob_as_duration blob_as_varint blob_as_time text_as_blob`),
+	strings.Fields("int tinyint bigint float double decimal varint text date timestamp"),
+}
+
+var word = regexp.MustCompile(`'[^']*'|[\w.]+|[<>!]?=|\S`)
+
+// swap reads edits as pairs of a place and a choice, and puts another word of the same kind in each place.
+// Most changes to single bytes would not get past the parser.
+func swap(text string, edits []byte) string {
+	for ; len(edits) >= 2; edits = edits[2:] {
+		places := word.FindAllStringIndex(text, -1)
+		if len(places) == 0 {
+			break
+		}
+		place := places[int(edits[0])%len(places)]
+		if i := slices.IndexFunc(kinds, func(kind []string) bool { return slices.Contains(kind, text[place[0]:place[1]]) }); i >= 0 {
+			text = text[:place[0]] + kinds[i][int(edits[1])%len(kinds[i])] + text[place[1]:]
+		}
+	}
+	return text
+}
+
 // FuzzStatement checks that no statement about rows meets with a fault of the server.
 func FuzzStatement(f *testing.F) {
 	session := open(f, sibyltest.Start(f).Addr(), 1, readFile(f, "testdata/schema.cql"))
-	for line := range strings.Lines(readFile(f, "testdata/statements.cql")) {
+	lines := slices.Collect(strings.Lines(readFile(f, "testdata/statements.cql")))
+	for i, line := range lines {
 		mustRun(f, session, line)
-		f.Add(line)
+		f.Add(uint8(i), []byte{0, 0, 0, 0}, "")
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(func(t *testing.T, choice uint8, edits []byte, extra string) {
+		text := swap(lines[int(choice)%len(lines)], edits[:min(len(edits), 16)])
+		// A byte that is left over says where the extra text goes.
+		if len(edits)%2 == 1 {
+			at := int(edits[len(edits)-1]) % len(text)
+			text = text[:at] + extra + text[at:]
+		}
 		switch tree, _ := syntax.Parse(text); tree.(type) {
 		case *syntax.Select, *syntax.Insert, *syntax.Update, *syntax.Delete, *syntax.Batch, *syntax.Describe:
 		default:
@@ -38,7 +78,7 @@ func FuzzStatement(f *testing.F) {
 		}
 		// The driver cannot read every type that a selector can have.
 		if result, err := session.Run(client.Request{Text: text}); err == nil && result.Faulted() {
-			t.Fatal(result)
+			t.Fatal(text, result)
 		}
 	})
 }
