@@ -16,11 +16,12 @@ var busyBuffers = sync.Pool{New: func() any { return new([busyBufferSize]byte) }
 // its own, and borrows a large one only after a read that filled its buffer,
 // when more is likely to be there. So an idle connection holds little.
 type input struct {
-	source io.Reader
-	unread []byte
-	filled bool
-	idle   *[idleBufferSize]byte
-	busy   *[busyBufferSize]byte
+	source  io.Reader
+	permits Permits
+	unread  []byte
+	filled  bool
+	idle    *[idleBufferSize]byte
+	busy    *[busyBufferSize]byte
 }
 
 func (in *input) Read(p []byte) (int, error) {
@@ -42,15 +43,12 @@ func (in *input) Read(p []byte) (int, error) {
 }
 
 func (in *input) nextBuffer() []byte {
-	if in.filled {
-		if in.busy == nil {
-			in.busy = busyBuffers.Get().(*[busyBufferSize]byte)
-		}
+	if in.filled && in.busy == nil && in.permits.Take() {
+		in.busy = busyBuffers.Get().(*[busyBufferSize]byte)
+	}
+	if in.filled && in.busy != nil {
 		return in.busy[:]
 	}
-	if in.busy != nil {
-		busyBuffers.Put(in.busy)
-		in.busy, in.unread = nil, nil
-	}
+	in.release()
 	return in.idle[:]
 }

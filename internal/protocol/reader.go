@@ -28,14 +28,17 @@ type Reader struct {
 	framing  Framing        // zero until the handshake is done
 	reserve  func(size int) error
 	header   [headerSize]byte
+
+	segmentPermits Permits
 }
 
 // NewReader returns a Reader that reads source only when it has no whole request
 // left. It calls reserve, which may block, before each step by which a body
-// grows beyond SmallBodySize.
+// grows beyond SmallBodySize. A *cql.Error from it refuses that request alone.
 func NewReader(source io.Reader, reserve func(size int) error) *Reader {
 	r := &Reader{input: input{source: source, idle: new([idleBufferSize]byte)}, reserve: reserve}
 	r.source = &r.input
+	r.Limit(unlimited{}, unlimited{})
 	return r
 }
 
@@ -43,7 +46,7 @@ func NewReader(source io.Reader, reserve func(size int) error) *Reader {
 func (r *Reader) SetFraming(framing Framing) {
 	r.framing = framing
 	if framing.Version >= V5 {
-		r.segments = &segmentReader{source: &r.input, compression: framing.Compression}
+		r.segments = &segmentReader{source: &r.input, compression: framing.Compression, permits: r.segmentPermits}
 		r.source = r.segments
 	}
 }
@@ -74,10 +77,7 @@ func (r *Reader) Read(e *Envelope) error {
 		return fatal("A self-contained segment ends within an envelope of %d bytes", length)
 	}
 	if refusal := r.check(e, length); refusal != nil {
-		if _, err := io.CopyN(io.Discard, r.source, int64(length)); err != nil {
-			return err
-		}
-		return refusal
+		return r.skip(length, refusal)
 	}
 	// Like Cassandra, ignore the flag where no compression of bodies was agreed.
 	if e.flags&flagCompressed != 0 && r.framing.compressesBodies() {
@@ -86,6 +86,16 @@ func (r *Reader) Read(e *Envelope) error {
 	var err error
 	e.Body, err = r.readBody(e.Body, length)
 	return err
+}
+
+// skip passes over the rest of a request that is refused, unless the cause ends the connection.
+func (r *Reader) skip(rest int, cause error) error {
+	if _, goesOn := cause.(*cql.Error); goesOn { //nolint:errorlint // One that is wrapped is fatal.
+		if _, err := io.CopyN(io.Discard, r.source, int64(rest)); err != nil {
+			return err
+		}
+	}
+	return cause
 }
 
 // readHeader judges the version on its own, as the headers of others differ in length.
@@ -137,7 +147,7 @@ func (r *Reader) readBody(body []byte, length int) ([]byte, error) {
 		step := min(length-have, max(have, SmallBodySize))
 		if have > 0 {
 			if err := r.reserve(step); err != nil {
-				return nil, err
+				return nil, r.skip(length-have, err)
 			}
 		}
 		body = slices.Grow(body, step)[:have+step]

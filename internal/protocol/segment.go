@@ -54,9 +54,11 @@ func littleEndian(data []byte) uint64 {
 type segmentReader struct {
 	source      io.Reader
 	compression Compression
+	permits     Permits
 
 	header        [5 + crc24Size]byte
 	buffer        *segmentBuffer // borrowed until the next segment is awaited
+	small         *smallSegment  // or else this
 	unread        []byte
 	selfContained bool
 }
@@ -73,10 +75,7 @@ func (s *segmentReader) Read(p []byte) (int, error) {
 }
 
 func (s *segmentReader) next() error {
-	if s.buffer != nil {
-		segmentBuffers.Put(s.buffer)
-		s.buffer, s.unread = nil, nil
-	}
+	s.release()
 	size, selfContained := segmentHeader(s.compression)
 	header := s.header[:size+crc24Size]
 	if _, err := io.ReadFull(s.source, header); err != nil {
@@ -88,22 +87,25 @@ func (s *segmentReader) next() error {
 	bits := littleEndian(header[:size])
 	s.selfContained = bits&selfContained != 0
 
-	s.buffer = segmentBuffers.Get().(*segmentBuffer)
-	length := bits & maxPayloadSize
-	if _, err := io.ReadFull(s.source, s.buffer[:length+crc32Size]); err != nil {
+	length, plainLength := bits&maxPayloadSize, uint64(0)
+	if s.compression == LZ4 {
+		plainLength = bits >> lengthBits & maxPayloadSize
+	}
+	buffer, err := s.borrow(max(length, plainLength))
+	if err != nil {
 		return err
 	}
-	payload := s.buffer[:length]
-	if sent, computed := binary.LittleEndian.Uint32(s.buffer[length:]), payloadChecksum(payload); sent != computed {
+	if _, err := io.ReadFull(s.source, buffer[:length+crc32Size]); err != nil {
+		return err
+	}
+	payload := buffer[:length]
+	if sent, computed := binary.LittleEndian.Uint32(buffer[length:]), payloadChecksum(payload); sent != computed {
 		return fatal("Unrecoverable CRC mismatch detected in frame body. Read %d, Computed %d", sent, computed)
 	}
-	if plainLength := bits >> lengthBits & maxPayloadSize; s.compression == LZ4 && plainLength > 0 {
-		defer segmentBuffers.Put(s.buffer)
-		s.buffer = segmentBuffers.Get().(*segmentBuffer)
-		if err := LZ4.decompress(s.buffer[:plainLength], payload); err != nil {
+	if plainLength > 0 {
+		if payload, err = s.decompress(payload, plainLength); err != nil {
 			return &FatalError{err}
 		}
-		payload = s.buffer[:plainLength]
 	}
 	s.unread = payload
 	return nil
