@@ -66,6 +66,8 @@ type Request struct {
 	Now mutation.Seconds
 	// Tombstones counts the range tombstones, dead rows, and dead cells of live rows that reads have passed over.
 	Tombstones int
+	// Fetched is the size of the largest page that reads have taken from replicas.
+	Fetched int
 	// Trace is nil unless the request is traced.
 	Trace *trace.Recorder
 }

@@ -174,6 +174,7 @@ func (r *reading) readPage(part *mutation.Read, qs quorums, nodes []*ring.Node) 
 	if err != nil {
 		return err
 	}
+	r.request.Fetched = max(r.request.Fetched, len(page.Data))
 	if err := page.Visit(&r.pages); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package query
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/sibyldb/sibyl/internal/cql"
@@ -195,7 +196,7 @@ func (p *pager) emit() error {
 }
 
 func (p *pager) isPageFull() bool {
-	return p.options.PageSize > 0 && (p.result.RowCount >= p.options.PageSize || len(p.result.Data) >= maxPageBytes)
+	return p.options.PageSize > 0 && (p.result.RowCount >= p.options.PageSize || len(p.result.Data) >= cmp.Or(p.options.PageBytes, maxPageBytes))
 }
 
 // proceed says how the read goes on after a result row. A next page would begin after the row with this key, or at it.

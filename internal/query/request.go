@@ -33,6 +33,16 @@ type Options struct {
 	User auth.User
 	// Trace is nil unless the request is traced.
 	Trace *trace.Recorder
+	// PageBytes ends a page early, unless it is zero.
+	PageBytes int
+	// Room, unless it is nil, supplies the memory for the rows of a SELECT.
+	Room Room
+}
+
+// Room bounds the memory of results.
+type Room interface {
+	// Grow returns a copy of data with a capacity of at least size. Its error fails the SELECT.
+	Grow(data []byte, size int) ([]byte, error)
 }
 
 // ResultKind says which fields of a Result are set.
@@ -57,9 +67,13 @@ type Result struct {
 	Data []byte
 	// PagingState is empty on the last page.
 	PagingState []byte
+	// Fetched is the size of the largest page that replicas sent for a SELECT, even one that failed.
+	Fetched int
 
 	Keyspace string
 	Change   schema.Change
+
+	room Room
 }
 
 // BatchEntry is one statement of a batch that a client put together.
@@ -82,6 +96,13 @@ func (r *Result) addRow(values [][]byte) error {
 		}
 		if len(r.Data)+len(value) > maxResultBytes {
 			return errResultTooLarge
+		}
+		if size := len(r.Data) + 4 + len(value); size > cap(r.Data) && r.room != nil {
+			grown, err := r.room.Grow(r.Data, size)
+			if err != nil {
+				return err
+			}
+			r.Data = grown
 		}
 		r.Data = append(binary.BigEndian.AppendUint32(r.Data, length), value...)
 	}

@@ -29,6 +29,7 @@ func (x *execution) runSelect(s *plan.Select) error {
 		x.warn("Aggregation query used on multiple partition keys (IN restriction)")
 	}
 	x.result.setColumns(s.Selection.Columns)
+	x.result.room = x.options.Room
 
 	var err error
 	switch table := s.Table; {
@@ -50,7 +51,7 @@ func (x *execution) runSelect(s *plan.Select) error {
 		}
 		err = x.engine.Coordinator.Read(&x.request, table, &x.read, p.wanted(), p)
 	}
-	if err != nil {
+	if x.result.Fetched = x.request.Fetched; err != nil {
 		return err
 	}
 	x.engine.Guardrails.CheckRead(&x.result.Warnings, s.Table, x.result.RowCount, x.request.Tombstones)
