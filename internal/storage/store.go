@@ -37,6 +37,7 @@ type Config struct {
 type Store struct {
 	config     Config
 	db         *pebble.DB
+	blocks     *pebble.Cache
 	folderLock *pebble.Lock
 	log        *slog.Logger
 
@@ -68,6 +69,8 @@ func Open(config Config) (*Store, error) {
 	s := &Store{config: config, log: config.Logger, hotRows: make(chan []byte, 1), closing: make(chan struct{})}
 	s.lull.due = make(chan struct{}, 1)
 	s.cache.shardLimit, s.growth.samples = int(config.Memory/rowCacheShare/cacheShards), make(chan []byte, growthSamples)
+	s.blocks = pebble.NewCache(config.Memory)
+	defer s.blocks.Unref() // The database keeps its own reference.
 	var err error
 	if s.folderLock, err = claimFolder(config.Disk, config.Dir); err == nil {
 		if s.db, err = pebble.Open(config.Disk.PathJoin(config.Dir, storeFolder), s.options(config)); err != nil {
@@ -96,6 +99,7 @@ func (s *Store) options(config Config) *pebble.Options {
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 
 		// Pebble takes the memtables' memory out of the cache.
+		Cache:                       s.blocks,
 		CacheSize:                   config.Memory,
 		MemTableSize:                uint64(memtable),
 		MemTableStopWritesThreshold: 3,
