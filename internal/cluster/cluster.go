@@ -39,6 +39,8 @@ type Config struct {
 	Replace string
 	// Auth keeps a new node out of a cluster that asks for no login.
 	Auth bool
+	// Memory is that of the node. See transport.Config.
+	Memory int64
 	// AlsoSave may be nil. See metadata.Log.
 	AlsoSave metadata.SaveHook
 	Logger   *slog.Logger
@@ -149,7 +151,7 @@ func (c *Cluster) listen() (err error) {
 	c.port.Store(uint32(config.StoragePort))
 	c.Transport, err = transport.Listen(transport.Config{
 		Network: config.Network, Listen: netip.AddrPortFrom(config.Listen, uint16(config.StoragePort)),
-		Hello: c.hello, Check: c.checkPeer, AddressOf: c.addressOf, Logger: config.Logger,
+		Hello: c.hello, Check: c.checkPeer, AddressOf: c.addressOf, Logger: config.Logger, Memory: config.Memory,
 		Misdialled: func(peer transport.Hello) { c.caller.Store(&peer) },
 	})
 	if err != nil {

@@ -121,7 +121,7 @@ func (p *peer) admit(f *frame) error {
 		return errClosed
 	case len(f.body) > maxBody:
 		return errTooLarge
-	case p.queued >= maxBacklog, f.isCall() && p.unanswered-f.weight() >= maxBacklog:
+	case p.queued >= p.t.maxBacklog, f.isCall() && p.unanswered-f.weight() >= p.t.maxBacklog:
 		return ErrOverloaded
 	}
 	return nil
@@ -167,9 +167,9 @@ func (p *peer) reply(id uint64, body []byte, err error) {
 	p.mu.Lock()
 	defer p.unlock()
 	switch {
-	case p.queued < maxBacklog:
+	case p.queued < p.t.maxBacklog:
 		p.enqueue(f)
-	case p.queued < 2*maxBacklog:
+	case p.queued < 2*p.t.maxBacklog:
 		p.enqueue(replyFrame(id, nil, errReplyDropped))
 	default:
 		p.closeIn() // That is the only way left to tell the peer not to wait.

@@ -38,6 +38,8 @@ type Config struct {
 	// AddressOf finds a node that is not connected to us. Failing that, the address that it last gave is used.
 	AddressOf func(uuid.UUID) (netip.AddrPort, bool)
 	Logger    *slog.Logger
+	// Memory is that of the node. Less than fullMemory, but for zero, lowers the bounds on queues in proportion.
+	Memory int64
 }
 
 // Request is what a Handler is asked.
@@ -71,9 +73,10 @@ type Reply struct {
 
 // Transport is one node's end of its calls.
 type Transport struct {
-	config   Config
-	listener io.Closer
-	addr     netip.AddrPort
+	maxBacklog int
+	config     Config
+	listener   io.Closer
+	addr       netip.AddrPort
 	// bound is closed once addr is set.
 	bound chan struct{}
 	self  func() uuid.UUID
@@ -101,6 +104,7 @@ func Listen(config Config) (*Transport, error) {
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.self = sync.OnceValue(func() uuid.UUID { return config.Hello().NodeID })
 	t.peers.Store(&map[uuid.UUID]*peer{})
+	t.maxBacklog, t.workers.maxLoad = config.scale(maxBacklog), config.scale(maxLoad)
 	t.workers.init(t.handle)
 
 	var err error

@@ -31,6 +31,7 @@ func (t *task) load() int { return len(t.body) + taskWeight }
 // tasks is thus done by one or two goroutines, while blocking ones each get their own.
 type workers struct {
 	run        func(task)
+	maxLoad    int
 	goroutines sync.WaitGroup
 
 	mu   sync.Mutex
@@ -50,7 +51,7 @@ func (w *workers) init(run func(task)) { w.run, w.wake.L = run, &w.mu }
 func (w *workers) submit(t task) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.closed || w.load[t.verb] >= maxLoad {
+	if w.closed || w.load[t.verb] >= w.maxLoad {
 		return false
 	}
 	w.load[t.verb] += t.load()
