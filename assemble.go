@@ -59,7 +59,7 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 		Auto: !config.NoAutoSnapshot, AutoTTL: cmp.Or(config.AutoSnapshotTTL, DefaultAutoSnapshotTTL),
 	})
 	n.cluster, err = cluster.Start(ctx, cluster.Config{
-		AlsoSave: n.snapshots.Retire, Store: n.store, Network: on.Network, Logger: config.Logger,
+		AlsoSave: n.snapshots.Retire, Store: n.store, Network: on.Network, Logger: config.Logger, Memory: config.Memory,
 		Listen: at.listen, Broadcast: at.broadcast, StoragePort: config.StoragePort, GossipPort: config.GossipPort,
 		Seeds: config.Seeds, Replace: config.Replace, Auth: config.Auth,
 		ClusterName: config.ClusterName, Datacenter: config.Datacenter, Rack: config.Rack,
@@ -72,6 +72,7 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 		return err
 	}
 	n.follow()
+	n.run(n.lendCache)
 	engine, parts, err := n.assemble(on, at)
 	if err != nil {
 		return err
@@ -152,9 +153,9 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 	backups := &admin.Backups{Cluster: c, Keeper: n.snapshots, Sweeper: parts.Sweeper, Receiver: snapshot.Receiver{Coordinator: coordinating, Now: config.Now}}
 	maps.Copy(engine.Procedures, backups.Procedures())
 	engine.Stats, engine.Node.Stats, engine.Node.Members = recorder, recorder, parts.Members
-	n.server = server.New(engine, server.Config{Logger: config.Logger, MemoryBudget: config.Memory / serverShare, Traces: engine.Traces})
+	n.server = server.New(engine, server.Config{Logger: config.Logger, Memory: config.Memory, Traces: engine.Traces})
 	n.server.FollowCluster(c)
-	engine.Node.Prepared = n.server.Prepared
+	engine.Node.Prepared, parts.Clients = n.server.Prepared, n.server.Load
 	return engine, parts, nil
 }
 

@@ -78,7 +78,7 @@ type Config struct {
 	MinFreeSpace int64
 	Guardrails   Guardrails
 
-	// Memory is the budget, in bytes, from which caches and buffers are sized. The default is DefaultMemory.
+	// Memory is the budget, in bytes, from which caches and buffers are sized. The default is DefaultMemory. See also HeapLimit.
 	Memory int64
 	// Now is the clock for TTLs and for CQL's time functions. The default is time.Now.
 	Now func() time.Time
@@ -127,16 +127,6 @@ func (t *Timeouts) all() []*time.Duration {
 // DefaultAutoSnapshotTTL is the default of Config.AutoSnapshotTTL.
 const DefaultAutoSnapshotTTL = 7 * 24 * time.Hour
 
-// DefaultMemory is the default of Config.Memory. Memory is taken only as data and load need it.
-const DefaultMemory = 1 << 30
-
-const (
-	minMemory = 64 << 20
-	// Storage takes a half of the memory and the server an eighth. The rest is the garbage collector's room.
-	storageShare = 2
-	serverShare  = 8
-)
-
 // complete fills in the defaults, and checks the rest.
 func (c Config) complete(wall func() time.Time) (_ Config, err error) {
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
@@ -176,7 +166,7 @@ func (c Config) storage(disk vfs.FS) storage.Config {
 	if c.InMemory {
 		disk, c.DataDir = vfs.NewMem(), "/"
 	}
-	return storage.Config{Disk: disk, Dir: c.DataDir, Memory: c.Memory / storageShare, Logger: c.Logger}
+	return storage.Config{Disk: disk, Dir: c.DataDir, Memory: c.storageMemory(), Logger: c.Logger}
 }
 
 func (c Config) scripts() ([]script.File, error) {

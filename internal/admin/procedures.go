@@ -20,6 +20,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/derived"
 	"github.com/sibyldb/sibyl/internal/query"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/server"
 	"github.com/sibyldb/sibyl/internal/stats"
 	"github.com/sibyldb/sibyl/internal/storage"
 )
@@ -34,6 +35,7 @@ type Node struct {
 	Worker  *topology.Worker
 	Derived *derived.Service
 	Stats   *stats.Recorder
+	Clients func() server.Load
 	// StopServing closes the CQL port and its connections, once their requests are answered.
 	StopServing func()
 	Started     time.Time

@@ -75,7 +75,7 @@ func (o *serveOptions) addNodeFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.DataDir, "data", defaultDataDir, "the `folder` that holds the data")
 	flags.BoolVar(&o.InMemory, "in-memory", false, "keep the data in memory alone, and lose it on exit")
 	flags.StringArrayVar(&o.Init, "init", nil, "a CQL file, or a folder of them, whose statements run once each; `path` may be given again")
-	flags.StringVar(&o.memory, "memory", humanize.IBytes(uint64(defaultMemory(os.DirFS("/")))), "the `size` of the budget for caches and buffers")
+	flags.StringVar(&o.memory, "memory", humanize.IBytes(uint64(defaultMemory(os.DirFS("/")))), "the `size` that the process keeps to, from which its caches and limits follow")
 	flags.StringVar(&o.Listen, "listen", "127.0.0.1", "the node's `address` or host name")
 	flags.IntVar(&o.Port, "port", 9042, "the CQL port; 0 picks a free one, and does so for the other ports that are not given")
 	flags.IntVar(&o.StoragePort, storagePortFlag, 7000, "the port for calls from other nodes")
@@ -151,7 +151,7 @@ func (o *serveOptions) serve(command *cobra.Command) error {
 	o.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
 	// The caches live on Go's heap, which would otherwise grow to twice their size. Data in memory has no bound.
 	if !o.InMemory && os.Getenv("GOMEMLIMIT") == "" {
-		defer debug.SetMemoryLimit(debug.SetMemoryLimit(o.Memory))
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(o.HeapLimit()))
 	}
 	node, err := o.start(ctx)
 	switch {

@@ -10,53 +10,91 @@ import (
 )
 
 const (
-	// requestOverhead is what a request is charged beside its bytes, for the stack of its worker.
-	requestOverhead = 8 << 10
-	// maxConnRequests bounds one connection's requests in flight; maxConnBytes is what enforces it.
-	maxConnRequests = 1024
-	maxConnBytes    = maxConnRequests * requestOverhead
+	// requestOverhead is what a request is charged beside its body, for its task.
+	requestOverhead = 128
+	// largeBodyCopies is how many times a large body is charged, since a write is copied on its way to the disk.
+	largeBodyCopies = 2
 	// maxUnsentBytes is how far a client may fall behind in reading before its requests are put off.
-	maxUnsentBytes = maxConnBytes / 2
-	// connAllowance is what a connection may hold even when others have spent the server's budget.
-	connAllowance = 16 * requestOverhead
+	maxUnsentBytes = 4 << 20
+	// minUnsentBytes is how far it may fall behind and still be read, however short memory is.
+	minUnsentBytes = 2 << 10
+	// A larger body is dropped after use. One above smallBodySize is dropped too if memory is short.
+	maxKeptBodySize, smallBodySize = 64 << 10, 1 << 10
 )
 
-// budget counts the bytes that all connections hold.
+// budget counts bytes that all connections hold together.
 type budget struct {
 	limit int64
 	held  atomic.Int64
-	// overdraft lets one large request at a time be read beyond the limit.
-	// Without it, half-read requests could spend the budget and wait for each other.
-	overdraft chan struct{}
 }
 
-func newBudget(limit int64) *budget { return &budget{limit: limit, overdraft: make(chan struct{}, 1)} }
+func (b *budget) isSpent() bool     { return b.held.Load() >= b.limit }
+func (b *budget) isTight() bool     { return b.held.Load() >= b.limit+b.limit/2 }
+func (b *budget) isExhausted() bool { return b.held.Load() >= 2*b.limit }
 
-func (b *budget) isSpent() bool { return b.held.Load() > b.limit }
-
-// exceeds reports whether held bytes are too many for one connection that is allowed limit at best.
-func (b *budget) exceeds(held, limit int64) bool {
-	return held >= limit || held >= connAllowance && b.isSpent()
-}
+// share is what a connection may hold even when others have spent the budget. All shares together make it tight.
+func (s *Server) share() int64 { return max(s.requests.limit/2/max(s.connCount.Load(), 1), 1) }
 
 // charge adds to the bytes that c holds. To lessen them, hold c.mu and signal c.released.
 func (c *conn) charge(size int64) {
 	c.held.Add(size)
-	c.server.budget.held.Add(size)
+	c.server.requests.held.Add(size)
 }
 
-// awaitRoom waits until c may read another request. It only ever waits for c's
-// own requests and replies, so one client cannot bring another to a halt.
-func (c *conn) awaitRoom() {
-	isFull := func() bool { return c.server.budget.exceeds(c.held.Load(), maxConnBytes) }
-	if isFull() {
-		c.waitWhile(isFull)
+// isBehind reports whether the client must read its replies before more are made.
+// A small request can have a large reply, so it is not enough to stop reading requests.
+func (c *conn) isBehind() bool {
+	unsent, s := c.unsent.Load(), c.server
+	return unsent >= maxUnsentBytes || unsent > 0 && (s.requests.isSpent() || s.results.isSpent()) && unsent >= s.share()
+}
+
+// awaitClient stops reading from a client that is behind, since even a refusal is a reply.
+func (c *conn) awaitClient() {
+	mustWait := func() bool { return c.unsent.Load() >= minUnsentBytes && c.isBehind() }
+	if mustWait() {
+		c.server.watch.notice()
+		// In a flood the workers are far behind, and the reader has nothing else to do.
+		c.flushNow()
+		c.waitWhile(mustWait)
 	}
 }
 
-// waitWhile waits for c to release bytes until busy is false. Only c's reader may call it.
+// awaitRoom reports whether the request just read may be kept. Where there is no room, the reader
+// first waits, which slows a burst without failing it. It gives up once that has gone on for graceTicks.
+func (c *conn) awaitRoom(cost int64) bool {
+	s := c.server
+	isFull := func() bool {
+		if !s.requests.isSpent() {
+			return false
+		}
+		held, share := c.held.Load(), s.share()
+		return held >= share || held+cost > share && s.requests.isExhausted()
+	}
+	if !isFull() {
+		return true
+	}
+	s.watch.notice()
+	if !c.mayWait() {
+		return false
+	}
+	if now := s.watch.now(); now >= c.fullUntil {
+		c.fullSince = now
+	}
+	c.waitWhile(func() bool {
+		return isFull() && c.held.Load() > 0 && !c.closing && !s.segments.areGone() && s.watch.now()-c.fullSince < graceTicks
+	})
+	c.fullUntil = s.watch.now() + lullTicks
+	return !isFull()
+}
+
+// mayWait reports whether the reader should wait for memory, rather than shed a request.
+func (c *conn) mayWait() bool {
+	return !c.isShedding() && !c.server.requests.isTight() && !c.server.segments.areGone()
+}
+
+// waitWhile waits for c to release bytes, or for a tick, until busy is false. Only c's reader may call it.
 func (c *conn) waitWhile(busy func() bool) {
-	c.server.pool.submit(&c.burst)
+	c.submitBurst()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for busy() {
@@ -70,18 +108,15 @@ func (c *conn) reserve(size int) error {
 		// A stranger must not take memory that others wait for.
 		return &protocol.FatalError{Err: cql.Errorf(cql.ProtocolError, "A request before login may have at most %d bytes", protocol.SmallBodySize)}
 	}
-	t, budget := c.reading, c.server.budget
-	t.cost += int64(size)
-	c.charge(int64(size))
-	if !t.overdrawn && budget.isSpent() {
-		c.server.pool.submit(&c.burst)
-		select {
-		case budget.overdraft <- struct{}{}:
-			t.overdrawn = true
-		case <-c.ctx.Done():
-			return net.ErrClosed
-		case <-c.server.stopping:
-			return errStopping
+	t, requests, cost := c.reading, &c.server.requests, largeBodyCopies*int64(size)
+	switch t.isLarge = true; {
+	case t.overdrawn:
+	case requests.held.Load()+cost <= requests.limit:
+		t.cost += cost
+		c.charge(cost)
+	default:
+		if err := c.overdraw(t); err != nil {
+			return err
 		}
 	}
 	// Others may now be waiting for this memory, so the client must keep sending.
@@ -89,14 +124,40 @@ func (c *conn) reserve(size int) error {
 	return nil
 }
 
+// overdraw waits for t's turn to be read outside the budget.
+func (c *conn) overdraw(t *task) error {
+	if t.overdrawn = c.server.overdraft.Take(); t.overdrawn {
+		return nil
+	}
+	if !c.mayWait() {
+		return c.noteShed()
+	}
+	c.submitBurst()
+	// The start of the body is held meanwhile, and counting it bounds the number that wait.
+	c.server.requests.held.Add(protocol.SmallBodySize)
+	defer c.server.requests.held.Add(-protocol.SmallBodySize)
+	select {
+	case c.server.overdraft <- struct{}{}:
+		t.overdrawn = true
+		return nil
+	case <-time.After(maxWaitTicks * c.server.watch.interval):
+		return c.noteShed()
+	case <-c.ctx.Done():
+		return net.ErrClosed
+	case <-c.server.stopping:
+		return errStopping
+	}
+}
+
 // recycle gives up t's buffer and overdraft, and returns the cost that is yet to be released.
 func (t *task) recycle() (cost int64) {
+	s := t.conn.server
 	if t.overdrawn {
-		<-t.conn.server.budget.overdraft
+		s.overdraft.Return()
 	}
 	cost, body := t.cost, t.envelope.Body
 	*t = task{}
-	if cap(body) <= maxKeptBodySize {
+	if cap(body) <= smallBodySize || cap(body) <= maxKeptBodySize && (cap(body) <= 2*len(body) || s.requests.held.Load() < s.requests.limit/4) {
 		t.envelope.Body = body
 	}
 	freeTasks.Put(t)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,16 +34,26 @@ type conn struct {
 	ctx    context.Context // ends when the connection closes
 	cancel context.CancelFunc
 
-	user     atomic.Pointer[auth.User] // nil until requests are taken
-	keyspace atomic.Pointer[string]    // set by USE
-	held     atomic.Int64              // the cost of its requests, and unsent
-	unsent   atomic.Int64              // the bytes of replies not yet written
+	user       atomic.Pointer[auth.User] // nil until requests are taken
+	keyspace   atomic.Pointer[string]    // set by USE
+	held       atomic.Int64              // the cost of its requests, and unsent
+	unsent     atomic.Int64              // the bytes of replies not yet written
+	shedsUntil atomic.Int64              // a tick; see sheddingTicks
+	segmentAge atomic.Int32              // see ageSegment
+	forecast   forecast                  // for its SELECTs that are not cached
 
 	// These are for the reader alone.
-	reader  *protocol.Reader
-	started bool  // whether STARTUP has been accepted
-	reading *task // the request being read
-	burst   queue // requests read but not yet submitted
+	reader    *protocol.Reader
+	started   bool  // whether STARTUP has been accepted
+	reading   *task // the request being read
+	burst     queue // requests read but not yet submitted
+	burstSize int
+	// The reader has been short of room from the tick fullSince, and still is if that happens again before fullUntil.
+	fullSince, fullUntil int64
+
+	// The pool's lock guards these.
+	light, heavy line
+	running      int
 
 	mu       sync.Mutex
 	released sync.Cond // signalled when held falls
@@ -60,8 +71,9 @@ func newConn(server *Server, socket net.Conn) *conn {
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.keyspace.Store(new(""))
 	c.reader = protocol.NewReader(c, c.reserve)
+	c.reader.Limit(server.readAhead, segmentPermits{c})
 	c.released.L = &c.mu
-	c.flushTask.conn = c
+	c.flushTask.conn, c.light.conn, c.heavy.conn = c, c, c
 	return c
 }
 
@@ -73,9 +85,10 @@ func (c *conn) serve() {
 	}
 	var err error
 	for err == nil {
-		c.awaitRoom()
+		c.awaitClient()
 		err = c.readRequest()
 	}
+	c.reader.Release()
 	_, refused := errors.AsType[*protocol.FatalError](err)
 	if !refused && !c.server.isStopping() {
 		c.close()
@@ -91,28 +104,52 @@ func (c *conn) serve() {
 // Read is how the protocol's reader gets bytes. It asks only when it has no whole
 // request left, which is the time to submit the burst that it has found.
 func (c *conn) Read(p []byte) (int, error) {
-	c.server.pool.submit(&c.burst)
+	if c.submitBurst(); c.isShedding() {
+		runtime.Gosched() // To refuse requests must not keep others from running.
+	}
 	return c.socket.Read(p)
+}
+
+func (c *conn) submitBurst() {
+	if c.burstSize > 0 {
+		c.server.pool.offer(c, &c.burst, c.burstSize)
+		c.burstSize = 0
+	}
 }
 
 // readRequest reads one request, and answers it or adds it to the burst. An error ends the connection.
 func (c *conn) readRequest() error {
+	// A task comes with a buffer, so an idle connection must not hold one.
+	var none protocol.Envelope
+	if err := c.reader.Await(&none); err != nil {
+		return c.refuse(&none, err)
+	}
 	t := freeTasks.Get().(*task)
 	t.conn = c
-	isForWorker, err := c.receive(t)
-	if isForWorker {
-		cost := requestOverhead + int64(min(len(t.envelope.Body), protocol.SmallBodySize))
-		t.cost += cost
-		c.charge(cost)
-		c.burst.push(t)
+	if isForWorker, err := c.receive(t); !isForWorker {
+		defer c.abandon(t)
+		return c.refuse(&t.envelope, err)
+	}
+	cost := requestOverhead + int64(min(cap(t.envelope.Body), maxKeptBodySize))
+	if !t.isLarge && !c.awaitRoom(cost) {
+		var flush queue
+		c.shed(t, &flush)
+		c.server.pool.submit(&flush)
 		return nil
 	}
+	t.cost, t.since = t.cost+cost, c.server.watch.now()
+	c.charge(cost)
+	c.burst.push(t)
+	c.burstSize++
+	return nil
+}
 
-	defer c.abandon(t)
+// refuse answers e with err, if that is for the client. It returns err if that ends the connection.
+func (c *conn) refuse(e *protocol.Envelope, err error) error {
 	if _, ok := errors.AsType[*cql.Error](err); !ok {
 		return err
 	}
-	c.send(t.envelope.Reply().AppendError(nil, err))
+	c.send(e.Reply().AppendError(nil, err))
 	if _, ok := errors.AsType[*protocol.FatalError](err); ok {
 		return err
 	}
@@ -129,7 +166,7 @@ func (c *conn) receive(t *task) (isForWorker bool, err error) {
 	c.reading = t
 	err = c.reader.Read(&t.envelope)
 	c.reading = nil
-	if t.cost > 0 {
+	if t.isLarge {
 		c.setReadDeadline(time.Time{})
 	}
 	switch {

@@ -20,6 +20,8 @@ func (c *conn) control(e *protocol.Envelope) error {
 			return err
 		}
 		c.send(e.Reply().AppendSupported(nil, system.CQLVersion))
+		// This is the heartbeat of drivers, which must not wait for the workers.
+		c.flushNow()
 	case e.Opcode == protocol.OpStartup:
 		return c.startup(e)
 	case !c.started:

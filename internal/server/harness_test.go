@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"runtime"
@@ -27,7 +28,7 @@ const patience = 20 * time.Second
 const largeResultSize = 1 << 20
 
 // fakeEngine runs statements whose first word says what they do: block, panic,
-// fail, large, or else echo the values of the markers that the other words name.
+// fail, large, hoard (large, and then block), or else echo the values of the markers that the other words name.
 type fakeEngine struct {
 	blocked chan context.Context // a request that blocks sends its context
 	unblock chan struct{}
@@ -48,8 +49,19 @@ func (e *fakeEngine) Prepare(text, _ string) (*query.Statement, error) {
 func (e *fakeEngine) Execute(ctx context.Context, s *query.Statement, o *query.Options, r *query.Result) error {
 	e.calls.Add(1)
 	*r = query.Result{Kind: query.Rows, Columns: s.Columns, RowCount: len(o.Values), Data: r.Data[:0]}
+	if name := s.Columns[0].Name; name == "large" || name == "hoard" {
+		// As the real engine does, it asks for more room as the rows come.
+		for size := largeResultSize >> 8; size <= largeResultSize; size *= 2 {
+			grown, err := o.Room.Grow(r.Data, size+4)
+			if err != nil {
+				return err
+			}
+			r.Data = grown
+		}
+		r.RowCount, r.Data = 1, appendBytes(r.Data, make([]byte, largeResultSize))
+	}
 	switch s.Columns[0].Name {
-	case "block":
+	case "block", "hoard":
 		e.blocked <- ctx
 		select {
 		case <-e.unblock:
@@ -60,8 +72,6 @@ func (e *fakeEngine) Execute(ctx context.Context, s *query.Statement, o *query.O
 		panic("as asked")
 	case "fail":
 		return errors.New("as asked")
-	case "large":
-		r.RowCount, r.Data = 1, appendBytes(r.Data, make([]byte, largeResultSize))
 	}
 	for _, value := range o.Values {
 		r.Data = appendBytes(r.Data, value)
@@ -84,13 +94,19 @@ type fixture struct {
 	address string
 }
 
-func start(t testing.TB, config Config) *fixture {
+// start returns a Server whose ticks pass only when the test says so. Adjust may change its limits.
+func start(t testing.TB, config Config, adjust ...func(*limits)) *fixture {
+	limits := limitsFor(defaultMemory)
+	for _, change := range adjust {
+		change(&limits)
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	engine := &fakeEngine{blocked: make(chan context.Context, 2*maxConnRequests), unblock: make(chan struct{})}
-	f := &fixture{Server: newServer(engine, config), fakeEngine: engine, t: t, address: listener.Addr().String()}
+	engine := &fakeEngine{blocked: make(chan context.Context, 1<<16), unblock: make(chan struct{})}
+	f := &fixture{Server: newServer(engine, config, limits), fakeEngine: engine, t: t, address: listener.Addr().String()}
+	f.watch.interval = time.Hour
 	served := make(chan error)
 	go func() { served <- f.Serve(listener) }()
 	t.Cleanup(func() {
@@ -98,8 +114,14 @@ func start(t testing.TB, config Config) *fixture {
 		if err := <-served; err != nil {
 			t.Errorf("Serve: %v", err)
 		}
-		if held := f.budget.held.Load(); held != 0 || len(f.budget.overdraft) != 0 {
-			t.Errorf("%d bytes and %d overdrafts were never released", held, len(f.budget.overdraft))
+		if load := f.Load(); load.Running+load.Waiting+load.Connections != 0 {
+			t.Errorf("%+v is left", load)
+		}
+		if requests, results := f.requests.held.Load(), f.results.held.Load(); requests != 0 || results != 0 {
+			t.Errorf("%d and %d bytes were never released", requests, results)
+		}
+		if permits := len(f.overdraft) + len(f.readAhead) + len(f.segments); permits != 0 {
+			t.Errorf("%d permits were never returned", permits)
 		}
 	})
 	return f
@@ -115,16 +137,28 @@ func (f *fixture) await(what string, reached func() bool) {
 	}
 }
 
-// awaitPutOff waits until a request has been put off because its client does not read.
-func (f *fixture) awaitPutOff() {
-	f.await("a request is put off", func() (found bool) {
-		f.eachConn(func(c *conn) {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			found = found || !c.putOff.isEmpty()
-		})
-		return found
+func (f *fixture) awaitLoad(running, waiting int64) {
+	f.t.Helper()
+	f.await(fmt.Sprintf("%d requests run and %d wait", running, waiting), func() bool {
+		load := f.Load()
+		return load.Running == running && load.Waiting == waiting
 	})
+}
+
+// awaitPutOff waits until requests are put off because their client does not read.
+func (f *fixture) awaitPutOff() {
+	f.t.Helper()
+	f.await("a request is put off", func() (isBehind bool) {
+		f.eachConn(func(c *conn) { isBehind = isBehind || c.isBehind() })
+		load := f.Load()
+		return isBehind && load.Running == 0 && load.Waiting > 0
+	})
+}
+
+func (f *fixture) pass(ticks int) {
+	for range ticks {
+		f.watch.tick()
+	}
 }
 
 // client speaks version 4 by hand.
@@ -145,9 +179,12 @@ func (f *fixture) dial() *client {
 	return &client{socket, f.t}
 }
 
-func (f *fixture) connect() *client {
-	c := f.dial()
-	c.ask(frame(0, protocol.OpStartup, "\x00\x01", shortString("CQL_VERSION"), shortString("3.0.0"))).mustBe(opReady, "")
+var startupFrame = frame(0, protocol.OpStartup, "\x00\x01", shortString("CQL_VERSION"), shortString("3.0.0"))
+
+func (f *fixture) connect() *client { return f.dial().startup() }
+
+func (c *client) startup() *client {
+	c.ask(startupFrame).mustBe(opReady, "")
 	return c
 }
 

@@ -18,8 +18,12 @@ type task struct {
 	envelope protocol.Envelope
 	// cost is what the task has been charged to its connection.
 	cost int64
-	// overdrawn is set if the task holds the budget's overdraft.
-	overdrawn bool
+	// isLarge is set if its body was charged as it was read, and overdrawn if it holds the server's overdraft.
+	isLarge, overdrawn bool
+	// since is the tick at which it began to wait.
+	since int64
+	// resultSize is the memory that its result is to be given before it runs, or zero.
+	resultSize int
 }
 
 var freeTasks = sync.Pool{New: func() any { return new(task) }}
@@ -30,6 +34,12 @@ type queue struct{ head, tail *task }
 func (q *queue) isEmpty() bool { return q.head == nil }
 
 func (q *queue) push(t *task) { q.take(&queue{t, t}) }
+
+func (q *queue) pushFront(t *task) {
+	if t.next, q.head = q.head, t; q.tail == nil {
+		q.tail = t
+	}
+}
 
 // take moves all of other to the end of q.
 func (q *queue) take(other *queue) {
@@ -56,6 +66,7 @@ func (q *queue) pop() *task {
 }
 
 // pool runs tasks on as many workers as it takes for none to wait on another.
+// Those are bounded: it admits only so many requests, and a connection has one flush at a time.
 //
 // Waking a goroutine for each task would cost as much as a quick task does. So
 // the pool keeps just one worker on its way to the queue while that is not
@@ -70,9 +81,10 @@ type pool struct {
 	retirer  *time.Timer
 	stopped  bool
 	workers  sync.WaitGroup
+	admission
 }
 
-// submit moves tasks to the queue.
+// submit moves flushes to the queue.
 func (p *pool) submit(tasks *queue) {
 	if tasks.isEmpty() {
 		return
@@ -109,14 +121,41 @@ func (p *pool) work() {
 		p.summoned = false
 		for t := p.queue.pop(); t != nil; t = p.queue.pop() {
 			p.unlockAndSummon()
-			var followUps queue
-			w.run(t, &followUps)
-			p.mu.Lock()
-			p.queue.take(&followUps)
+			// In a backlog the queue never empties. Workers that had been preempted would then pile up,
+			// each taking whole slices of time from the readers, unless they make way for the one that is coming.
+			if p.run(w, t); p.waiting > 0 && p.summoned {
+				break
+			}
 		}
 		p.park(w)
 		p.mu.Unlock()
 	}
+}
+
+// run runs t, and then takes the lock.
+func (p *pool) run(w *worker, t *task) {
+	var followUps queue
+	c := t.conn
+	if t == &c.flushTask {
+		c.runFlushTask(&followUps)
+	} else {
+		putOff, isWorthFlushing := w.run(t, &followUps)
+		p.mu.Lock()
+		p.leave(c, putOff)
+		if c.running == 0 && !followUps.isEmpty() {
+			p.queue.pushFront(followUps.pop()) // No other reply is coming that could share the write.
+		}
+		p.queue.take(&followUps)
+		if p.admit(c); !isWorthFlushing {
+			return
+		}
+		// The write may block, so the request has given up its place first.
+		p.unlockAndSummon()
+		c.flush(&followUps)
+	}
+	p.mu.Lock()
+	p.queue.take(&followUps)
+	p.admit(c)
 }
 
 func (p *pool) park(w *worker) {

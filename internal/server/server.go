@@ -8,9 +8,14 @@
 // one read and one write, while a lone request is answered at once, and a
 // request that blocks holds up only its own worker.
 //
-// Requests in flight and replies not yet sent count against a budget for their
-// connection and one for the server. Over either, the connection is not read,
-// which TCP passes back to the client.
+// Memory is bounded in three ways; see limits.
+//
+//   - Only so many requests run at once. The rest wait in a line for each connection, and the lines take turns.
+//   - Requests and small replies count against one budget. Once it is spent, a connection that holds more than
+//     its share is not read, which TCP passes back to the client.
+//   - Large results count against another as they grow. A SELECT that finds it spent is stopped, and waits to run again.
+//
+// None of these waits lasts long: see overload.go. A request that is shed gets Overloaded, and has changed nothing.
 package server
 
 import (
@@ -22,6 +27,7 @@ import (
 	"net/netip"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sibyldb/sibyl/internal/auth"
@@ -34,19 +40,15 @@ import (
 	"github.com/sibyldb/sibyl/internal/trace"
 )
 
-const (
-	defaultMemoryBudget = 64 << 20
-	// acceptRetryDelay is the pause after a failure to accept, such as a lack of file descriptors.
-	acceptRetryDelay = 100 * time.Millisecond
-)
+// acceptRetryDelay is the pause after a failure to accept, such as a lack of file descriptors.
+const acceptRetryDelay = 100 * time.Millisecond
 
 // Config sets up a Server. Its zero value is valid.
 type Config struct {
 	// Logger hears of failures that are not a client's fault. Nil discards them.
 	Logger *slog.Logger
-	// MemoryBudget is about how many bytes cached statements, requests in flight
-	// and unsent replies may take together. Zero means 64 MiB.
-	MemoryBudget int64
+	// Memory is that of the whole node, in bytes, from which the server's limits follow. Zero means 1 GiB.
+	Memory int64
 	// Traces keeps the traces that clients ask for. With nil, none are made.
 	Traces *trace.Store
 }
@@ -67,8 +69,20 @@ type Server struct {
 	traces     *trace.Store
 	logger     *slog.Logger
 	statements *statements
-	budget     *budget
+	limits     limits
 	pool       pool
+	watch      watch
+
+	requests, results budget
+	// overdraft lets one large request at a time be read outside the budget.
+	// Without it, half-read requests could spend the budget and wait for each other.
+	overdraft           permits
+	readAhead, segments permits
+
+	connCount, shedRequests, refusedConns, stalledConns atomic.Int64
+	// These are for report alone.
+	reported   Shed
+	nextReport int64
 
 	mu        sync.Mutex
 	stopping  chan struct{} // closed by Shutdown
@@ -79,22 +93,28 @@ type Server struct {
 
 // New returns a Server that runs requests on engine. It starts no goroutine until it serves.
 func New(engine *query.Engine, config Config) *Server {
-	s := newServer(engine, config)
+	s := newServer(engine, config, limitsFor(cmp.Or(config.Memory, defaultMemory)))
 	s.gate = engine.Gate
 	return s
 }
 
-func newServer(engine engine, config Config) *Server {
-	memory := cmp.Or(config.MemoryBudget, defaultMemoryBudget)
+func newServer(engine engine, config Config, limits limits) *Server {
 	s := &Server{
 		engine:     engine,
 		traces:     config.Traces,
 		logger:     cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
-		statements: newStatements(engine, memory/2),
-		budget:     newBudget(memory / 2),
+		statements: newStatements(engine, limits.statements),
+		limits:     limits,
+		requests:   budget{limit: limits.requests},
+		results:    budget{limit: limits.results},
+		overdraft:  make(permits, 1),
+		readAhead:  make(permits, limits.buffers),
+		segments:   make(permits, limits.buffers),
 		stopping:   make(chan struct{}),
 		conns:      map[*conn]struct{}{},
 	}
+	s.watch.interval, s.watch.review = tickInterval, s.review
+	s.pool.admission = admission{maxRunning: limits.running, results: &s.results, watch: &s.watch}
 	engine.OnSchemaChange(s.announce)
 	return s
 }
@@ -124,14 +144,22 @@ func (s *Server) Serve(listener net.Listener) error {
 }
 
 func (s *Server) open(socket net.Conn) {
+	if s.connCount.Load() >= s.limits.conns {
+		s.refusedConns.Add(1)
+		s.watch.notice()
+		socket.Close()
+		return
+	}
 	c := newConn(s, socket)
 	opened := s.unlessStopping(func() {
 		s.conns[c] = struct{}{}
+		s.connCount.Add(1)
 		s.readers.Go(func() {
 			c.serve()
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			delete(s.conns, c)
+			s.connCount.Add(-1)
 		})
 	})
 	if !opened {
@@ -181,6 +209,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	disarm := context.AfterFunc(ctx, func() { s.eachConn((*conn).close) })
 	s.readers.Wait()
 	inTime := disarm()
+	s.watch.stop()
 	s.pool.stop()
 	if !inTime {
 		return ctx.Err()

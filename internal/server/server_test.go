@@ -34,7 +34,7 @@ func TestQueryBeforeStartup(t *testing.T) {
 
 func TestConnectionSurvivesFailedRequests(t *testing.T) {
 	var log bytes.Buffer
-	f := start(t, Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	f := start(t, Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}, func(l *limits) { l.statements = 0 })
 	c := f.connect()
 	for _, test := range []struct {
 		request []byte
@@ -103,7 +103,7 @@ func TestCacheKeepsTheNewestAndTheUsed(t *testing.T) {
 func TestSlowRequestHoldsUpNoOther(t *testing.T) {
 	f := start(t, Config{})
 	c := f.connect()
-	const count = 3 * maxConnRequests
+	const count = 3000
 	var burst []byte
 	for stream := range count {
 		burst = append(burst, queryFrame(stream, "echo v", strconv.Itoa(stream))...)
@@ -122,31 +122,11 @@ func TestSlowRequestHoldsUpNoOther(t *testing.T) {
 	c.receive().mustBe(opResult, "block")
 }
 
-func TestRequestsInFlightAreBounded(t *testing.T) {
-	for budget, bound := range map[int64]int{0: maxConnRequests, 2: connAllowance / requestOverhead} {
-		f := start(t, Config{MemoryBudget: budget})
-		c := f.connect()
-		count := bound + 100
-		c.send(bytes.Repeat(queryFrame(1, "block"), count))
-		for range bound * 99 / 100 {
-			<-f.blocked
-		}
-		f.connect().mustWork()
-		if running := int(f.calls.Load()) - 1; running > bound {
-			t.Errorf("%d requests are running, want at most %d", running, bound)
-		}
-		close(f.unblock)
-		for range count {
-			c.receive().mustBe(opResult, "block")
-		}
-	}
-}
-
 func TestLargeRequestsTakeTurnsOverBudget(t *testing.T) {
-	f := start(t, Config{MemoryBudget: 2})
-	value := strings.Repeat("large", 100_000)
+	f := start(t, Config{}, func(l *limits) { l.requests = 1 << 20 })
+	value := strings.Repeat("large", 400_000)
 	var clients []*client
-	for range 4 {
+	for range 3 {
 		c := f.connect()
 		go c.Write(queryFrame(1, "block v", value)) //nolint:errcheck // A failed write gets no answer.
 		clients = append(clients, c)

@@ -40,6 +40,7 @@ type statement struct {
 	reshaped bool
 	weight   int64
 	used     atomic.Bool // for its cache
+	forecast forecast
 }
 
 // statements finds the statements that requests name. It is safe for concurrent use.
@@ -107,8 +108,12 @@ func (s *statements) prepare(text, keyspace string) (*statement, error) {
 	}
 	made.id = md5.Sum([]byte(made.keyspace + text))
 	made.readyForCache()
+	if made.Columns != nil {
+		made.forecast.note(maxForecast) // Until it has run, it may be as large as any.
+	}
 	if old := s.prepared.get(made.id); old != nil {
 		made.reshaped = old.reshaped || !bytes.Equal(old.metadata.ID(), made.metadata.ID())
+		made.forecast.note(int(old.forecast.size.Load()))
 	}
 	if !s.prepared.put(made.id, made) {
 		return nil, cql.Invalidf("Prepared statement of size %d bytes is larger than allowed maximum of %d MB: %.200s...",

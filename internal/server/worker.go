@@ -13,12 +13,6 @@ import (
 	"github.com/sibyldb/sibyl/internal/trace"
 )
 
-// Buffers larger than these are dropped after use, rather than kept for the next request.
-const (
-	maxKeptBodySize   = 64 << 10
-	maxKeptResultSize = 1 << 20
-)
-
 // worker runs one task at a time.
 type worker struct {
 	wake chan bool // true to work, false to end
@@ -33,40 +27,48 @@ type call struct {
 	options  query.Options
 	entries  []query.BatchEntry
 	result   query.Result
+	room     resultRoom
 	trace    *trace.Recorder // nil unless the request is traced
 	// head and then tail are the reply.
 	head, tail []byte
 }
 
-// run runs t, and adds to followUps the tasks that it leads to.
-func (w *worker) run(t *task, followUps *queue) {
+// run runs a request, and adds to followUps the flush that it leads to. It returns t if that must be run again later.
+func (w *worker) run(t *task, followUps *queue) (putOff *task, isWorthFlushing bool) {
 	c := t.conn
+	w.room = resultRoom{server: c.server, reserved: t.resultSize, hasWaited: t.resultSize > 0}
+	defer w.tidy(cap(t.envelope.Body))
 	switch {
-	case t == &c.flushTask:
-		c.runFlushTask(followUps)
-		return
 	case c.ctx.Err() != nil:
 		c.abandon(t)
-		return
-	case c.putOffIfBehind(t):
-		return
+		return nil, false
+	case c.isBehind():
+		return t, false
 	}
 	w.conn, w.envelope, w.head, w.tail = c, &t.envelope, w.head[:0], nil
+	began := c.server.watch.now()
 	err := w.answer()
 	if w.trace != nil {
 		w.finishTrace(err)
 	}
-	if err != nil {
+	if err != nil && w.room.wanted > 0 {
+		t.resultSize, t.since = w.room.wanted, t.since+c.server.watch.now()-began
+		return t, false
+	} else if err != nil {
 		w.fail(err)
 	}
-	w.conn, w.envelope = nil, nil
-	isLarge := cap(t.envelope.Body) > maxKeptBodySize || cap(w.head)+cap(w.result.Data) > maxKeptResultSize
-	isWorthFlushing := c.enqueue(w.head, w.tail, t.recycle(), followUps)
-	if isLarge {
-		w.call = call{}
+	if len(w.head)+len(w.tail) > smallReplySize {
+		return nil, c.enqueueLarge(w.room.join(w.head, w.tail), t.recycle(), followUps)
 	}
-	if isWorthFlushing {
-		c.flush(followUps)
+	return nil, c.enqueue(w.head, w.tail, t.recycle(), followUps)
+}
+
+// tidy lets go of all but small buffers, so that a worker's memory does not depend on what it has run.
+func (c *call) tidy(bodySize int) {
+	c.room.release()
+	c.conn, c.envelope, c.tail = nil, nil, nil
+	if bodySize > maxKeptBodySize || max(cap(c.head), cap(c.result.Data)) > smallReplySize {
+		*c = call{}
 	}
 }
 
@@ -130,14 +132,25 @@ func (c *call) execute(keyspace string) error {
 		return err
 	}
 	c.trace.Statement(s.text)
+	forecast := &s.forecast
+	if s.metadata == nil && s.Columns != nil {
+		forecast = &c.conn.forecast
+	}
+	if err := c.room.expect(forecast); err != nil {
+		return err
+	}
 	c.setOptions(keyspace)
 	c.options.Values = c.request.Values
 	if len(c.request.Names) > 0 {
 		c.options.Values = orderValues(s.Markers, c.request.Names, c.request.Values)
 	}
 	if err := server.engine.Execute(c.conn.ctx, s.Statement, &c.options, &c.result); err != nil {
+		if c.room.wanted > 0 {
+			forecast.note(max(c.room.wanted, c.result.Fetched))
+		}
 		return err
 	}
+	forecast.note(max(len(c.result.Data), c.result.Fetched))
 	return c.succeed(s)
 }
 
@@ -166,6 +179,7 @@ func (c *call) setOptions(keyspace string) {
 		PageSize: r.PageSize, PagingState: r.PagingState,
 		Timestamp: mutation.Never, Now: mutation.Seconds(r.Now),
 		Keyspace: keyspace, Local: c.conn.local, User: *c.conn.user.Load(), Trace: c.trace,
+		PageBytes: c.conn.server.limits.page, Room: &c.room,
 	}
 	if r.Timestamp != protocol.NoTimestamp {
 		c.options.Timestamp = mutation.Timestamp(r.Timestamp)

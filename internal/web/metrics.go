@@ -46,6 +46,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s := scrape{out: out, descriptions: map[string]*prometheus.Desc{}, node: node, state: node.Cluster.Log.State()}
 	s.addCluster()
 	s.addRequests()
+	s.addClients()
 	s.addStore()
 	s.addTables()
 	s.gauge("view_lag_seconds", "Age of the oldest update that this node has yet to deliver to a view.", c.viewLag().Seconds())
