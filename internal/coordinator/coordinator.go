@@ -70,6 +70,8 @@ type Request struct {
 	Tombstones int
 	// SyncsLater lets a write to this node alone return before it is on disk. If it does, it sets IsUnsynced.
 	SyncsLater, IsUnsynced bool
+	// Fetched is the size of the largest page that reads have taken from replicas.
+	Fetched int
 	// Trace is nil unless the request is traced.
 	Trace *trace.Recorder
 }

@@ -181,6 +181,7 @@ func (r *reading) readPage(part *mutation.Read, qs quorums, nodes []*ring.Node) 
 	if page.err != nil {
 		return page.err
 	}
+	r.request.Fetched = max(r.request.Fetched, len(page.Data))
 	if err := page.Visit(&r.pages); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package storage
 import (
 	"encoding/binary"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -29,10 +30,11 @@ const (
 //
 // Entries lie in large chunks, which the garbage collector need not look into, and leave in the order in which they came.
 type rowCache struct {
-	blocks     *pebble.Cache
-	shardLimit int
-	shards     [cacheShards]cacheShard
-	writes     writeStamps
+	blocks *pebble.Cache
+	// memory is Config.Memory, less what has been lent.
+	memory atomic.Int64
+	shards [cacheShards]cacheShard
+	writes writeStamps
 	cachedTables
 }
 
@@ -105,9 +107,11 @@ func (c *rowCache) put(s *cacheShard, key cacheKey, entry []byte) {
 
 func (s *cacheShard) bytes() int { return len(s.chunks)*chunkBytes + len(s.index)*indexBytes }
 
+func (c *rowCache) shardLimit() int { return int(c.memory.Load() / rowCacheShare / cacheShards) }
+
 func (c *rowCache) addChunk(s *cacheShard) {
 	var memory []byte
-	for len(s.chunks) > 0 && s.bytes()+chunkBytes > c.shardLimit {
+	for len(s.chunks) > 0 && s.bytes()+chunkBytes > c.shardLimit() {
 		memory = s.dropOldest()
 	}
 	if memory == nil {
@@ -179,5 +183,5 @@ func (s *Store) ageRowCache() {
 // RowCacheSize returns how many partitions the row cache holds, about how many bytes they take, and how many they may.
 func (s *Store) RowCacheSize() (entries, bytes, capacity int) {
 	s.cache.eachShard(func(shard *cacheShard) { entries, bytes = entries+len(shard.index), bytes+shard.bytes() })
-	return entries, bytes, s.cache.shardLimit * cacheShards
+	return entries, bytes, s.cache.shardLimit() * cacheShards
 }

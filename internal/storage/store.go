@@ -67,9 +67,10 @@ type Store struct {
 func Open(config Config) (*Store, error) {
 	s := &Store{config: config, log: config.Logger, hotRows: make(chan []byte, 1), closing: make(chan struct{})}
 	s.lull.due, s.commits.turn = make(chan struct{}, 1), make(chan struct{}, 1)
-	s.cache.shardLimit, s.growth.samples = int(config.Memory/rowCacheShare/cacheShards), make(chan []byte, growthSamples)
+	s.growth.samples = make(chan []byte, growthSamples)
+	s.cache.memory.Store(config.Memory)
 	s.cache.blocks = pebble.NewCache(config.Memory)
-	defer s.cache.blocks.Unref()
+	defer s.cache.blocks.Unref() // The database keeps its own reference.
 	var err error
 	if s.folderLock, err = claimFolder(config.Disk, config.Dir); err == nil {
 		if s.db, err = pebble.Open(config.Disk.PathJoin(config.Dir, storeFolder), s.options(config)); err != nil {
