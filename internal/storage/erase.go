@@ -29,7 +29,7 @@ func (s *Store) Erase(tables []mutation.StorageID, ranges []mutation.TokenRange)
 		}
 	}
 	if err := errors.Join(iter.Close(), w.publish(nil)); err != nil {
-		return err
+		return s.explain(err)
 	}
 	return w.awaitSync()
 }

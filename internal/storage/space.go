@@ -20,15 +20,28 @@ func defaultReserve(diskBytes uint64) uint64 {
 
 // WatchSpace has writes to tables refused whenever the disk has less than reserve bytes free, until ctx ends. A reserve of 0
 // stands for the default. The node's own records are still written, so that a table can be dropped to make room.
-func (s *Store) WatchSpace(ctx context.Context, reserve uint64) {
+// If the disk fills up all the same, the writes under way wait for room until StopWaiting.
+func (s *Sweeper) WatchSpace(ctx context.Context, reserve uint64) {
 	// A disk that cannot be measured at all, as one in memory, is not watched.
-	if s.checkSpace(reserve) != nil {
+	if s.store.checkSpace(reserve) != nil {
 		return
 	}
-	for pace.Sleep(ctx, spaceInterval) == nil {
-		_ = s.checkSpace(reserve) // The last verdict stands.
+	s.store.disk.isPatient.Store(true)
+	defer s.store.StopWaiting()
+	for problem := ""; pace.Sleep(ctx, spaceInterval) == nil; {
+		// If the disk cannot be measured now, the last verdict stands.
+		if _ = s.store.checkSpace(reserve); s.store.full.Load() == nil {
+			continue
+		}
+		if err := s.freeRoom(ctx); err != nil && err.Error() != problem && ctx.Err() == nil {
+			problem = err.Error()
+			s.store.log.Error("cannot free the room of dropped tables", "error", err)
+		}
 	}
 }
+
+// StopWaiting makes a lack of room the store's failure, so that no write holds up the node's stop.
+func (s *Store) StopWaiting() { s.disk.isPatient.Store(false) }
 
 func (s *Store) checkSpace(reserve uint64) error {
 	usage, err := s.config.Disk.GetDiskUsage(s.config.Dir)
@@ -37,6 +50,10 @@ func (s *Store) checkSpace(reserve uint64) error {
 	}
 	if reserve == 0 {
 		reserve = defaultReserve(usage.TotalBytes)
+	}
+	// A quota may be reached with much of the disk free.
+	if s.disk.waiting.Load() > 0 {
+		usage.AvailBytes = 0
 	}
 	switch wasFull := s.full.Load() != nil; {
 	// Writes come back only with some room to spare, or each would be followed by a refusal.
@@ -53,10 +70,13 @@ func (s *Store) checkSpace(reserve uint64) error {
 	return nil
 }
 
-// CheckRoom returns the error that a write gets while the disk is nearly full, or nil.
+// CheckRoom returns the error that a write gets while the disk is nearly full, or damage holds up compactions, or else nil.
 func (s *Store) CheckRoom() error {
 	if refusal := s.full.Load(); refusal != nil {
 		return *refusal
+	}
+	if known := s.faults.known.Load(); known != nil {
+		return known.jam
 	}
 	return nil
 }
