@@ -1,11 +1,11 @@
 package storage
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/cockroachdb/pebble/v2"
@@ -31,7 +31,7 @@ type File struct {
 }
 
 // IsSSTable reports whether f is a link to a file of the store, whose name no other file of that store will have.
-func (f File) IsSSTable() bool { return strings.HasSuffix(f.Name, ".sst") }
+func (f File) IsSSTable() bool { return isSSTable(f.Name) }
 
 // Checkpoint makes a new folder that holds some tables as of one moment, with every write that was acknowledged before the call.
 // It links SSTables and, unless it is to flush first, copies the commit log. Both may hold other data as well.
@@ -40,6 +40,9 @@ func (s *Store) Checkpoint(dir string, tables []mutation.StorageID, flush bool) 
 	// No spans at all would stand for everything.
 	spans := []pebble.CheckpointSpan{{Start: []byte{}, End: []byte{0}}}
 	for _, table := range tables {
+		if err := s.CheckWhole(new(mutation.Scan(table, mutation.AllTokens))); err != nil {
+			return inventory, err
+		}
 		lower, upper := tableBounds(table)
 		spans = append(spans, pebble.CheckpointSpan{Start: lower, End: upper})
 	}
@@ -50,7 +53,7 @@ func (s *Store) Checkpoint(dir string, tables []mutation.StorageID, flush bool) 
 	if err := settle(); err != nil {
 		return inventory, err
 	}
-	if err := s.db.Checkpoint(dir, pebble.WithRestrictToSpans(spans)); err != nil {
+	if err := cmp.Or(s.db.Checkpoint(dir, pebble.WithRestrictToSpans(spans)), s.commits.failed()); err != nil {
 		return inventory, err
 	}
 	names, err := s.config.Disk.List(dir)
@@ -59,7 +62,7 @@ func (s *Store) Checkpoint(dir string, tables []mutation.StorageID, flush bool) 
 	}
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		// The log has only later writes, but it is a reused file, as large as a memtable and full of old data.
-		if flush && strings.HasSuffix(name, ".log") {
+		if flush && isLog(name) {
 			if err := s.config.Disk.Remove(s.config.Disk.PathJoin(dir, name)); err != nil {
 				return inventory, err
 			}
@@ -152,7 +155,7 @@ func OpenCheckpoint(disk vfs.FS, dir string, inventory Inventory) (*Checkpoint, 
 func (c *Checkpoint) Read(read *mutation.Read, visitor mutation.Visitor) error {
 	// The node's records were left out, so any table may have heads.
 	c.store.heads.tables.Store(read.Table, true)
-	return c.store.Read(read, visitor)
+	return c.store.read(read, visitor)
 }
 
 // Close releases the folder.

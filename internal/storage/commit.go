@@ -30,7 +30,7 @@ type commitQueue struct {
 	rider   atomic.Pointer[rider]
 }
 
-// failed returns the first failed sync, or nil. After one, even a flush must be refused: Pebble panics when it closes the broken log.
+// failed returns the first write or sync that failed, or nil.
 func (q *commitQueue) failed() error {
 	if failure := q.failure.Load(); failure != nil {
 		return *failure

@@ -29,8 +29,8 @@ type reader struct {
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
 
-// Read gives visitor what is stored, as of one moment.
-func (s *Store) Read(read *mutation.Read, visitor mutation.Visitor) error {
+// read is Read without regard to damage.
+func (s *Store) read(read *mutation.Read, visitor mutation.Visitor) error {
 	if s.observer != nil && read.Asked != 0 {
 		m := s.beginMeter(read, visitor)
 		defer s.endMeter(read, m)

@@ -85,5 +85,5 @@ func (s *Store) EachRecordFrom(group, first string, visit func(Record) bool) err
 			break
 		}
 	}
-	return errors.Join(err, iter.Close())
+	return s.explainRecords(errors.Join(err, iter.Close()))
 }

@@ -6,7 +6,7 @@ import "bytes"
 func (s *Store) GetRecord(group, key string) ([]byte, error) {
 	value, closer, err := s.db.Get(appendKey(nil, recordPrefix(group), rowSection, []byte(key)))
 	if err != nil {
-		return nil, err
+		return nil, s.explainRecords(err)
 	}
 	return bytes.Clone(value), closer.Close()
 }

@@ -7,6 +7,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ type Store struct {
 	db         *pebble.DB
 	folderLock *pebble.Lock
 	log        *slog.Logger
+	disk       *guardedDisk
+	faults     faults
 
 	locks partitionLocks
 	// rewriting stands in for the locks of Derived mutations, whose partitions are known too late to be locked in order.
@@ -70,18 +73,19 @@ func Open(config Config) (*Store, error) {
 	s.cache.shardLimit, s.growth.samples = int(config.Memory/rowCacheShare/cacheShards), make(chan []byte, growthSamples)
 	var err error
 	if s.folderLock, err = claimFolder(config.Disk, config.Dir); err == nil {
-		if s.db, err = pebble.Open(config.Disk.PathJoin(config.Dir, storeFolder), s.options(config)); err != nil {
+		if s.db, err = s.openPebble(); err != nil {
 			err = errors.Join(err, s.folderLock.Close())
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open data folder %s: %w", config.Dir, err)
 	}
-	if err := s.loadHeads(); err != nil {
+	if err := cmp.Or(s.loadHeads(), s.loadGaps()); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.background.Go(s.collapseHotRows)
 	s.background.Go(s.flushInLulls)
+	s.background.Go(s.watchJam)
 	return s, nil
 }
 
@@ -120,24 +124,18 @@ func (s *Store) options(config Config) *pebble.Options {
 func (s *Store) Close() error {
 	close(s.closing)
 	s.background.Wait()
-	return errors.Join(s.db.Close(), s.folderLock.Close())
+	return errors.Join(s.db.Close(), s.folderLock.Close(), s.commits.failed())
 }
 
 // Flush writes the memtables, which all tables share, to SSTables.
 func (s *Store) Flush() error {
-	if err := s.commits.failed(); err != nil {
-		return err
-	}
-	return s.db.Flush()
+	return cmp.Or(s.db.Flush(), s.commits.failed())
 }
 
 // Compact merges a table's SSTables.
 func (s *Store) Compact(ctx context.Context, table mutation.StorageID) error {
-	if err := s.commits.failed(); err != nil {
-		return err
-	}
 	lower, upper := tableBounds(table)
-	return s.db.Compact(ctx, lower, upper, false)
+	return cmp.Or(s.explain(s.db.Compact(ctx, lower, upper, false)), s.commits.failed())
 }
 
 type pebbleLogger struct{ log *slog.Logger }
@@ -145,8 +143,8 @@ type pebbleLogger struct{ log *slog.Logger }
 func (l pebbleLogger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
 func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
 
-// Fatalf must not return: Pebble calls it when going on could lose data. It
-// writes to standard error, since an embedding program may discard the log.
+// Fatalf must not return. Pebble hears of no disk error, so it calls this only for a
+// fault of its own. It writes to standard error, since an embedding program may discard the log.
 func (l pebbleLogger) Fatalf(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "sibyl: stopping to protect stored data:", fmt.Sprintf(format, args...))
 	os.Exit(1)

@@ -100,7 +100,7 @@ func (s *Sweeper) sweep(table *schema.Table, force bool, pause func() error) err
 			if err := pass.run(); err != nil {
 				// What the pass did not reach is unknown.
 				s.store.garbage.add(pass.table.Storage, backlog{reclaim: math.MinInt64, purge: math.MinInt64})
-				return err
+				return s.store.explain(err)
 			}
 		}
 	}
@@ -108,24 +108,34 @@ func (s *Sweeper) sweep(table *schema.Table, force bool, pause func() error) err
 	return nil
 }
 
+// droppedIn returns the test for a storage that neither a catalog nor a snapshot needs.
+func (s *Sweeper) droppedIn(catalog *schema.Catalog) (isDropped func(mutation.StorageID) bool, err error) {
+	live := map[mutation.StorageID]bool{}
+	for table := range catalog.AllTables() {
+		live[table.Storage] = true
+	}
+	var kept map[mutation.StorageID]bool
+	if s.policy.Kept != nil {
+		kept, err = s.policy.Kept()
+	}
+	// Ids from NextStorage on belong to tables that are newer than this catalog.
+	return func(id mutation.StorageID) bool {
+		return !live[id.Table()] && !kept[id] && id.Table() < catalog.NextStorage()
+	}, err
+}
+
 // ReclaimDropped deletes the rows of tables that were dropped or truncated.
-func (s *Sweeper) ReclaimDropped() (err error) {
+func (s *Sweeper) ReclaimDropped() error {
 	s.hurry.Add(1)
 	defer s.hurry.Add(-1)
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	catalog := s.policy.Catalog()
-	live := map[mutation.StorageID]bool{}
-	for table := range catalog.AllTables() {
-		live[table.Storage] = true
+	isDropped, err := s.droppedIn(catalog)
+	if err != nil {
+		return err
 	}
-	maps.DeleteFunc(s.swept, func(id mutation.StorageID, _ *schema.Table) bool { return !live[id] })
-	var kept map[mutation.StorageID]bool
-	if s.policy.Kept != nil {
-		if kept, err = s.policy.Kept(); err != nil {
-			return err
-		}
-	}
+	maps.DeleteFunc(s.swept, func(id mutation.StorageID, _ *schema.Table) bool { return isDropped(id) })
 
 	iter, err := s.store.db.NewIter(&pebble.IterOptions{LowerBound: appendTable(nil, recordStorage+1)})
 	if err != nil {
@@ -136,15 +146,14 @@ func (s *Sweeper) ReclaimDropped() (err error) {
 	for iter.First(); iter.Valid() && err == nil; {
 		id := tableOf(iter.Key())
 		lower, upper := tableBounds(id)
-		// Ids from NextStorage on belong to tables that are newer than this catalog.
-		if table := id.Table(); !live[table] && !kept[id] && table < catalog.NextStorage() {
+		if isDropped(id) {
 			s.store.garbage.forget(id)
 			err = w.batch.DeleteRange(lower, upper, nil)
 		}
 		iter.SeekGE(upper)
 	}
 	if err := errors.Join(err, iter.Close()); err != nil {
-		return err
+		return s.store.explain(err)
 	}
 	return w.publishUnsynced()
 }

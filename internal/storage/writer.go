@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -108,7 +107,7 @@ func (w *writer) addRanges(added []mutation.RangeTombstone) error {
 		}
 	}
 	if err := errors.Join(ranges.err, iter.Close()); err != nil {
-		return err
+		return w.store.explain(err)
 	}
 	for _, old := range stored {
 		w.delete(rangeSection, old.End)
@@ -163,14 +162,8 @@ func (w *writer) awaitSync() error {
 		return nil
 	}
 	defer w.store.commits.unsynced.Add(-1)
-	if err := w.batch.SyncWait(); err != nil {
-		failure := fmt.Errorf("the commit log could not be synced, so writes are refused until a restart: %w", err)
-		if w.store.commits.failure.CompareAndSwap(nil, &failure) {
-			w.store.log.Error(failure.Error())
-		}
-		return failure
-	}
-	return nil
+	// Pebble is not told of a failed sync: see guardedDisk.
+	return cmp.Or(w.batch.SyncWait(), w.store.commits.failed())
 }
 
 func (w *writer) publishUnsynced() error {
