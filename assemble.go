@@ -78,7 +78,7 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	}
 	n.attachHTTP(parts)
 	// The scripts may create indexes and views, which these build.
-	n.run(parts.Derived.Run, parts.Worker.Run)
+	n.run(parts.Derived.Run, parts.Worker.Run, parts.Mender.Run)
 	if len(n.cluster.Log.State().Nodes) == 1 {
 		// Alone, a node's views never lag.
 		if err := parts.Derived.Flush(ctx); err != nil {
@@ -93,7 +93,8 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 		config.Logger.Info("leaving the start-up scripts to the node that founded the cluster")
 	}
 	n.cluster.AdmitNewcomers()
-	n.run(parts.Sweeper.Run, parts.Hints.Run, parts.Stats.Run, n.snapshots.Run, n.watchSpace, n.watchPartitions, n.watchRemoval)
+	n.run(func(ctx context.Context) { parts.Sweeper.WatchSpace(ctx, uint64(config.MinFreeSpace)) })
+	n.run(parts.Sweeper.Run, parts.Hints.Run, parts.Stats.Run, n.snapshots.Run, n.watchPartitions, n.watchRemoval)
 	return n.serve(ctx, on, at)
 }
 
@@ -123,7 +124,7 @@ func (n *Node) assemble(on platform.Platform, at addresses) (*query.Engine, *adm
 		},
 	})
 	parts := &admin.Node{Cluster: c, Store: n.store, Hints: n.hints, Puller: repair.New(c, local, config.Now), StopServing: n.stopServing, Started: time.Now()}
-	parts.Stats = recorder
+	parts.Stats, parts.Mender = recorder, repair.NewMender(parts.Puller, n.snapshots.Kept, config.Logger)
 	parts.Derived, err = derived.New(derived.Config{
 		Cluster: c, Replica: local, Coordinator: coordinating, Filter: plan.ViewFilter, Now: config.Now, SweepInterval: config.RepairInterval, Logger: config.Logger,
 	})

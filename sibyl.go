@@ -70,6 +70,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := n.start(ctx, config, platform.From(ctx)); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	go n.closeIfDiskFails()
 	return n, nil
 }
 
@@ -123,6 +124,7 @@ func (n *Node) GossipAddr() netip.AddrPort {
 }
 
 // Done is closed when the node has no more to do: it has left its cluster, or failed, or Close was called. Close returns any failure.
+// A node whose disk has failed closes itself.
 func (n *Node) Done() <-chan struct{} { return n.life.Done() }
 
 // Close answers the requests in flight, ends all connections and releases the data folder. It may be called again.
@@ -153,6 +155,9 @@ func (n *Node) drainClients() {
 }
 
 func (n *Node) shutDown() error {
+	if n.store != nil {
+		n.store.StopWaiting()
+	}
 	if n.server != nil {
 		n.stopServing()
 	}
@@ -173,11 +178,14 @@ func (n *Node) shutDown() error {
 		errs = append(errs, n.hints.Sync())
 	}
 	// A node that served has the next start spared replaying its log. Its data is safe either way.
-	if n.addr.IsValid() && !n.config.InMemory {
+	if n.addr.IsValid() && !n.config.InMemory && n.store.CheckRoom() == nil {
 		_ = n.store.Flush()
 	}
 	if n.store != nil {
-		errs = append(errs, n.store.Close())
+		// If the disk has failed, all else follows from that.
+		if err := n.store.Close(); err != nil {
+			return err
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -49,6 +49,8 @@ func startNode(t *testing.T, config setup) *testNode {
 	must(t, err)
 	cluster := gocql.NewCluster(node.Addr().String())
 	cluster.NumConns, cluster.ProtoVersion, cluster.WriteCoalesceWaitTime, cluster.Timeout = 1, 4, 0, time.Minute
+	// A lone node always agrees with itself, and one that has stopped never will.
+	cluster.MaxWaitSchemaAgreement = time.Millisecond
 	session, err := cluster.CreateSession()
 	if err != nil {
 		t.Fatal(errors.Join(err, node.Close()))

@@ -19,8 +19,13 @@ func (n *Node) follow() {
 	tell(nil, nil)
 }
 
-func (n *Node) watchSpace(ctx context.Context) {
-	n.store.WatchSpace(ctx, uint64(n.config.MinFreeSpace))
+// closeIfDiskFails does not leave that to the program, since the others must not count on a node that stores nothing.
+func (n *Node) closeIfDiskFails() {
+	select {
+	case <-n.life.Done():
+	case <-n.store.Failed():
+		_ = n.Close() // The program's own call returns the cause.
+	}
 }
 
 func (n *Node) watchPartitions(ctx context.Context) {

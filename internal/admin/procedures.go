@@ -31,6 +31,7 @@ type Node struct {
 	Sweeper *storage.Sweeper
 	Hints   *hints.Store
 	Puller  *repair.Puller
+	Mender  *repair.Mender
 	Worker  *topology.Worker
 	Derived *derived.Service
 	Stats   *stats.Recorder
@@ -69,6 +70,8 @@ func (n *Node) Procedures() map[string]query.Procedure {
 		"rebuild_index":   takes(3, math.MaxInt, n.rebuildIndex),
 		"rebuild_view":    takes(2, 2, n.rebuildView),
 		"verify":          n.verify,
+		"verify_files":    n.verifyFiles,
+		"scrub":           n.scrub,
 		"recovermetadata": takes(0, 0, n.recoverMetadata),
 	}
 }

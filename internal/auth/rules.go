@@ -23,6 +23,8 @@ var procedures = map[string]Permissions{
 	"rebuild_index":   Execute,
 	"rebuild_view":    Execute,
 	"verify":          Execute,
+	"verify_files":    Execute,
+	"scrub":           Execute,
 	"cleanup":         Execute,
 	"decommission":    Execute,
 	"removenode":      Execute,

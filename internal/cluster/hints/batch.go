@@ -29,6 +29,9 @@ func (s *Store) serveBatches() {
 		return s.Store.PutRecords(map[string][]storage.Record{batchGroup: {record}})
 	}
 	s.Cluster.Transport.Handle(transport.StoreBatch, func(ctx context.Context, request transport.Request) ([]byte, error) {
+		if err := s.Store.CheckRoom(); err != nil {
+			return nil, err
+		}
 		// A node that did not know the batch's tables would take them for dropped.
 		if _, err := s.Cluster.Log.CatchUp(ctx, request.From, request.Epoch); err != nil {
 			return nil, err

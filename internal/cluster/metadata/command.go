@@ -30,6 +30,7 @@ type Command struct {
 	// Built says that every node has done its share of the builds that its Stage wanted.
 	Built   *StepCommand    `json:"built,omitempty"`
 	Rebuild *RebuildCommand `json:"rebuild,omitempty"`
+	Discard *DiscardCommand `json:"discard,omitempty"`
 }
 
 // SchemaCommand is a statement that changes the catalog.
@@ -48,6 +49,12 @@ type RebuildCommand struct {
 	Keyspace string `json:"keyspace"`
 	Name     string `json:"name"`
 	IsView   bool   `json:"is_view,omitempty"`
+}
+
+// DiscardCommand says that a node has discarded damaged parts of some storages. It starts a stage, and has what follows from them built again.
+type DiscardCommand struct {
+	Lost       []mutation.StorageID `json:"lost"`
+	HadOneCopy bool                 `json:"had_one_copy,omitempty"`
 }
 
 // LeaveCommand names a node. Force lets it leave though fewer nodes than replicas would remain.
@@ -120,6 +127,10 @@ func (s *State) apply(command Command, epoch uint64) (*State, schema.Change, err
 		next.Catalog = s.Catalog.FinishBuilds()
 	case command.Rebuild != nil:
 		next.Catalog, err = s.Catalog.Rebuild(command.Rebuild.Keyspace, command.Rebuild.Name, command.Rebuild.IsView)
+	case command.Discard != nil:
+		// The node may have lost the newest total of its own counter shards.
+		next.Stage, next.ShardGeneration = epoch, s.ShardGeneration+1
+		next.Catalog = s.Catalog.RebuildAfterDamage(command.Discard.Lost, command.Discard.HadOneCopy)
 	case command.Step != nil || command.Purge != nil || command.Built != nil:
 		err = ErrOvertaken
 	default:

@@ -44,7 +44,7 @@ type Header struct {
 	SchemaEpoch uint64 `json:"schema_epoch"`
 	// CatalogEpoch is when the catalog last changed, which builds also do, unseen by clients.
 	CatalogEpoch uint64 `json:"catalog_epoch"`
-	// Stage is when the nodes last got new work: a move or a repair round took a step, a node was given up, or builds began or ended.
+	// Stage is when the nodes last got new work: a move or a repair round took a step, a node was given up or discarded damaged data, or builds began or ended.
 	Stage uint64 `json:"stage"`
 	// Fence is the later of Stage and the last TRUNCATE. A replica refuses a request made before it.
 	Fence uint64 `json:"fence"`

@@ -3,7 +3,7 @@
 // The peer cuts a range into small pages and sends their hashes. The node hashes
 // the same stretches of its own data and fetches only those that differ. This
 // one operation mends replicas and fills new ones, and one that is cut short
-// costs little to repeat.
+// costs little to repeat. A Mender restores what damaged files held.
 package repair
 
 import (
@@ -43,6 +43,7 @@ type Puller struct {
 func New(c *cluster.Cluster, r *replica.Replica, now func() time.Time) *Puller {
 	p := &Puller{cluster: c, replica: r, now: now}
 	r.Handle(c.Transport, transport.Summarize, p.summarize)
+	r.Handle(c.Transport, transport.Salvage, p.salvage)
 	return p
 }
 
@@ -97,13 +98,7 @@ type pull struct {
 // Pull runs a job that was planned in a stage, and fails with metadata.ErrOvertaken once that is over.
 // Between steps it calls progress with the bytes just fetched, which may pause it or end it.
 func (p *Puller) Pull(ctx context.Context, state *metadata.State, job Job, progress func(fetched int) error) error {
-	now := mutation.Seconds(p.now().Unix())
-	run := pull{Puller: p, ctx: ctx, peer: job.Peer, stage: state.Stage, progress: progress}
-	if job.Streams {
-		run.stamp = replica.Streamed
-	}
-	run.request.Read = mutation.Scan(job.Storage, job.Tokens)
-	run.request.Garbage = mutation.Garbage{Now: now, Horizon: state.Horizon(job.Grace, now)}
+	run := p.newPull(ctx, state, job, progress)
 	var from *mutation.Position
 	for more := true; more; more = from != nil {
 		var err error
@@ -112,6 +107,17 @@ func (p *Puller) Pull(ctx context.Context, state *metadata.State, job Job, progr
 		}
 	}
 	return nil
+}
+
+func (p *Puller) newPull(ctx context.Context, state *metadata.State, job Job, progress func(fetched int) error) *pull {
+	now := mutation.Seconds(p.now().Unix())
+	run := &pull{Puller: p, ctx: ctx, peer: job.Peer, stage: state.Stage, progress: progress}
+	if job.Streams {
+		run.stamp = replica.Streamed
+	}
+	run.request.Read = mutation.Scan(job.Storage, job.Tokens)
+	run.request.Garbage = mutation.Garbage{Now: now, Horizon: state.Horizon(job.Grace, now)}
+	return run
 }
 
 // compareFrom deals with one summary, and returns where the next begins.
@@ -130,7 +136,7 @@ func (p *pull) compareFrom(start *mutation.Position) (*mutation.Position, error)
 			return nil, err
 		}
 		if same := ours.Digest == theirs.Digest; same && differs {
-			err, differs = p.fetch(behind, start), false
+			err, differs = p.fetch(transport.Read, behind, start), false
 		} else if !same && !differs {
 			behind, differs = start, true
 		}
@@ -140,7 +146,7 @@ func (p *pull) compareFrom(start *mutation.Position) (*mutation.Position, error)
 		start = theirs.Next
 	}
 	if differs {
-		return start, p.fetch(behind, start)
+		return start, p.fetch(transport.Read, behind, start)
 	}
 	return start, nil
 }
@@ -151,11 +157,11 @@ func (p *pull) stretch(from, until *mutation.Position, items int) *replica.ReadR
 	return &request
 }
 
-func (p *pull) fetch(from, until *mutation.Position) error {
+func (p *pull) fetch(verb transport.Verb, from, until *mutation.Position) error {
 	for {
 		request := p.stretch(from, until, math.MaxInt32)
 		request.Durable = true
-		body, err := p.call(transport.Read, request)
+		body, err := p.call(verb, request)
 		if err != nil {
 			return err
 		}
