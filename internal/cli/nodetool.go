@@ -46,6 +46,7 @@ func nodetoolCommand() *cobra.Command {
 		t.infoCommand(), t.endpointsCommand(), t.repairCommand(), t.decommissionCommand(),
 		t.tableCommand("flush", "Write memtables to SSTables"),
 		t.tableCommand("compact", "Reclaim deleted and expired data now, and merge SSTables"),
+		t.command("scrub [KEYSPACE [TABLE...]]", "Check the data files, and give up what is unreadable and has no other replica", cobra.ArbitraryArgs, (*operator).scrub),
 		t.command("cleanup [KEYSPACE [TABLE...]]", "Wait until data that has moved is deleted from its old nodes", cobra.ArbitraryArgs, (*operator).cleanup),
 		t.command("rebuild [DATACENTER]", "Fetch what this node lacks from the other replicas, or from those in one datacenter", cobra.MaximumNArgs(1), (*operator).rebuild),
 		t.command("removenode ID | status", "Give up a dead node and restore its copies, or show the progress of that", cobra.ExactArgs(1), (*operator).removeNode),

@@ -19,7 +19,7 @@ func (t *nodetool) derivedCommands() []*cobra.Command {
 		t.command("rebuild_view KEYSPACE VIEW", "Build a view anew, and then put that in its place", cobra.ExactArgs(2), func(o *operator, args []string) error {
 			return o.follow(nil, "rebuild_view", args...)
 		}),
-		t.command("verify [KEYSPACE [TABLE...]]", "Compare indexes and views with their tables", cobra.ArbitraryArgs, (*operator).verify),
+		t.command("verify [KEYSPACE [TABLE...]]", "Check the data files for damage, and compare indexes and views with their tables", cobra.ArbitraryArgs, (*operator).verify),
 	}
 }
 
@@ -57,8 +57,11 @@ func (o *operator) buildStatus(args []string) error {
 }
 
 func (o *operator) verify(args []string) error {
+	if err := o.checkFiles("verify_files", args); err != nil {
+		return err
+	}
 	var all []admin.Derivative
-	if err := o.call(o.ctx, &all, "verify", args...); err != nil {
+	if err := o.call(o.ctx, &all, "verify", args...); err != nil || len(all) == 0 {
 		return err
 	}
 	var wrong error

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/sibyldb/sibyl/internal/cluster/replica"
@@ -10,6 +11,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/storage"
 )
 
 // Increment is Write for counter tables. Each live cell holds an amount to add,
@@ -44,18 +46,21 @@ func (c *Coordinator) increment(request *Request, table *schema.Table, m *mutati
 		return err
 	}
 	m.Table = rt.storage
-	if replicas := rt.Read.Replicas(m.Key.Token); !ring.Includes(replicas, c.Cluster.ID) {
-		d, err := c.address(request, table, m.Key.Token, request.Consistency)
-		if err != nil {
+	replicas := rt.Read.Replicas(m.Key.Token)
+	if ring.Includes(replicas, c.Cluster.ID) {
+		if err := c.lead(request, table, m); !errors.Is(err, storage.ErrDamaged) {
 			return err
 		}
-		// A level that is local must be counted in this datacenter.
-		return c.forward(request, table, m, slices.DeleteFunc(slices.Clone(c.alive(replicas)), func(n *ring.Node) bool { return !d.count(n) }))
 	}
-	return c.lead(request, table, m)
+	d, err := c.address(request, table, m.Key.Token, request.Consistency)
+	if err != nil {
+		return err
+	}
+	// A level that is local must be counted in this datacenter.
+	return c.forward(request, table, m, slices.DeleteFunc(slices.Clone(c.alive(replicas)), func(n *ring.Node) bool { return !d.count(n) }))
 }
 
-// lead runs an increment on one of its replicas. It is outdated only if it has done nothing.
+// lead runs an increment on one of its replicas. It is outdated, or damaged, only if it has done nothing.
 func (c *Coordinator) lead(request *Request, table *schema.Table, m *mutation.Mutation) error {
 	if _, err := c.address(request, table, m.Key.Token, request.Consistency); err != nil {
 		return err

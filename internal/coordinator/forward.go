@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cql/syntax"
 	"github.com/sibyldb/sibyl/internal/mutation"
 	"github.com/sibyldb/sibyl/internal/schema"
+	"github.com/sibyldb/sibyl/internal/storage"
 	"github.com/sibyldb/sibyl/internal/wire"
 )
 
@@ -74,6 +76,8 @@ func (c *Coordinator) leadForwarded(ctx context.Context, forwarded transport.Req
 	err = c.lead(&Request{Context: ctx, State: state, Consistency: level, Now: m.Created}, table, m)
 	if refusal, ok := errors.AsType[*outdated](err); ok {
 		return nil, refusal.error
+	} else if errors.Is(err, storage.ErrDamaged) {
+		return nil, fmt.Errorf("%w: %w", transport.ErrUnreachable, err)
 	}
 	if refusal, ok := errors.AsType[*cql.Error](c.explain(err, level, cql.CounterWrite)); ok {
 		return json.Marshal(refusal)

@@ -142,8 +142,9 @@ func (r *reading) choose(rt route, part *mutation.Read) (quorums, []*ring.Node, 
 	return qs, r.byNearness(alive), qs.checkAvailable(alive, r.level)
 }
 
+// servesAlone is false on a damaged node, which is asked as any replica is, so that another can stand in for it.
 func (r *reading) servesAlone(rt route, in ring.Range) bool {
-	return r.needsOne(rt, r.level) && ring.Includes(in.Replicas, r.Cluster.ID)
+	return r.needsOne(rt, r.level) && ring.Includes(in.Replicas, r.Cluster.ID) && !r.Replica.Store.IsDamaged()
 }
 
 // advance leaves a part behind that has been read to its end.

@@ -177,7 +177,8 @@ func (s *Service) deletedAt(state *metadata.State) mutation.Seconds {
 // readStored returns a copy of about room bytes of rows, those that deletions hide included, and the key of the next if there are more.
 func (s *Service) readStored(table mutation.StorageID, key mutation.Key, rows []mutation.Slice, room int) (*mutation.Partition, []byte, error) {
 	r := &storedRows{Partition: mutation.Partition{Key: key}, room: room}
-	err := s.Replica.Store.Read(&mutation.Read{Table: table, Keys: []mutation.Key{key}, Slices: rows}, r)
+	// The writes that fill a gap come here too, and the views are built again after one.
+	err := s.Replica.Store.ReadPartial(&mutation.Read{Table: table, Keys: []mutation.Key{key}, Slices: rows}, r)
 	return &r.Partition, r.next, err
 }
 

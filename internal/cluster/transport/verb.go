@@ -35,4 +35,7 @@ const (
 
 	// FetchTraces asks for the traces that a node keeps.
 	FetchTraces
+
+	// Salvage is Read for a node that has discarded damaged data.
+	Salvage
 )
