@@ -26,7 +26,7 @@ func (s *Store) Erase(tables []mutation.StorageID, ranges []mutation.TokenRange)
 		}
 	}
 	if err := iter.Close(); err != nil {
-		return err
+		return s.explain(err)
 	}
 	return w.publishRecords()
 }

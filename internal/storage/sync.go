@@ -2,7 +2,6 @@ package storage
 
 import (
 	"cmp"
-	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -29,12 +28,12 @@ type commitQueue struct {
 
 	// begun and ended count commits, before and after each is visible. synced is what ended was before a sync that has finished.
 	begun, ended, synced atomic.Uint64
-	// failure is the first failed sync. What reached the disk is then unknown, so no later write is taken.
+	// failure is the first write or sync that failed. What reached the disk is then unknown, so no later write is taken.
 	failure atomic.Pointer[error]
 	rider   atomic.Pointer[rider]
 }
 
-// failed returns the first failed sync, or nil. After one, even a flush must be refused: Pebble panics when it closes the broken log.
+// failed returns the first write or sync that failed, or nil.
 func (q *commitQueue) failed() error {
 	if failure := q.failure.Load(); failure != nil {
 		return *failure
@@ -88,16 +87,9 @@ func (s *Store) syncLog() error {
 	ended := q.ended.Load()
 	batch := s.db.NewBatch()
 	defer batch.Close()
-	// Apply would end the process if the sync failed.
-	if err := cmp.Or(batch.LogData(nil, nil), s.db.ApplyNoSyncWait(batch, pebble.Sync)); err != nil {
+	// Pebble is not told of a failed sync: see guardedDisk.
+	if err := cmp.Or(batch.LogData(nil, nil), s.db.Apply(batch, pebble.Sync), q.failed()); err != nil {
 		return err
-	}
-	if err := batch.SyncWait(); err != nil {
-		failure := fmt.Errorf("the commit log could not be synced, so writes are refused until a restart: %w", err)
-		if q.failure.CompareAndSwap(nil, &failure) {
-			s.log.Error(failure.Error())
-		}
-		return failure
 	}
 	q.synced.Store(ended)
 	return nil

@@ -107,7 +107,7 @@ func (w *writer) addRanges(added []mutation.RangeTombstone) error {
 		}
 	}
 	if err := errors.Join(ranges.err, iter.Close()); err != nil {
-		return err
+		return w.store.explain(err)
 	}
 	for _, old := range stored {
 		w.delete(rangeSection, old.End)

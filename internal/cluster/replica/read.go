@@ -66,8 +66,17 @@ func DecodeAnswer(d *wire.Decoder) (a Answer) {
 }
 
 // Answer reads one page of the local data.
-func (r *Replica) Answer(request *ReadRequest) (a Answer, err error) {
-	if a.Page, err = request.Page(r.Store.Read); err == nil && request.Durable {
+func (r *Replica) Answer(request *ReadRequest) (Answer, error) {
+	return r.answer(request, r.Store.Read)
+}
+
+// AnswerPartial is Answer that also reads where this node has discarded damaged data.
+func (r *Replica) AnswerPartial(request *ReadRequest) (Answer, error) {
+	return r.answer(request, r.Store.ReadPartial)
+}
+
+func (r *Replica) answer(request *ReadRequest, read func(*mutation.Read, mutation.Visitor) error) (a Answer, err error) {
+	if a.Page, err = request.Page(read); err == nil && request.Durable {
 		err = r.Store.Sync()
 	}
 	if a.Digest = xxhash.Sum64(a.Data); request.DigestOnly {
