@@ -13,6 +13,8 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/sibyldb/sibyl/internal/storage/disktest"
 )
 
 // powerLoss returns what the disk could hold after losing power now: none of the unsynced bytes, or some.
@@ -129,14 +131,14 @@ func crashNow(disk *vfs.MemFS, rng *rand.Rand, writers []*crashWriter) (c crash)
 // beforeEachChange returns a disk that calls hook, one call at a time, before each change or sync.
 func beforeEachChange(disk vfs.FS, hook func()) vfs.FS {
 	var mu sync.Mutex
-	return errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	return disktest.Wrap(disk, func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
 			mu.Lock()
 			defer mu.Unlock()
 			hook()
 		}
 		return nil
-	}))
+	})
 }
 
 // writeAll runs the writers at once, with flushes and compactions among them.

@@ -13,18 +13,20 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/sibyldb/sibyl/internal/storage/disktest"
 )
 
 // failing returns a disk on which the nth change that matches, counting from when it is set, fails with EIO, and no other.
 func failing(disk vfs.FS, n *atomic.Int64, matches func(errorfs.Op) bool) vfs.FS {
-	return errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	return disktest.Wrap(disk, func(op errorfs.Op) error {
 		// Nothing depends on the success of these.
 		isOptional := op.Kind == errorfs.OpRemove || op.Kind == errorfs.OpFilePreallocate || strings.HasSuffix(op.Path, "WITNESS")
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && !isOptional && matches(op) && n.Add(-1) == 0 {
 			return syscall.EIO
 		}
 		return nil
-	}))
+	})
 }
 
 func TestANodeStopsWhenItsDiskFailsAndLosesNothing(t *testing.T) {
@@ -118,7 +120,7 @@ type smallDisk struct {
 
 func newSmallDisk(size int64) *smallDisk {
 	d, memory := &smallDisk{size: size, refused: make(chan struct{})}, vfs.NewMem()
-	d.FS = errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	d.FS = disktest.Wrap(memory, func(op errorfs.Op) error {
 		if op.Kind != errorfs.OpFileWrite || d.taken.Load()+usedBytes(memory, "/") < size {
 			return nil
 		}
@@ -127,7 +129,7 @@ func newSmallDisk(size int64) *smallDisk {
 		default:
 		}
 		return syscall.ENOSPC
-	}))
+	})
 	return d
 }
 

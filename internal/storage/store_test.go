@@ -18,6 +18,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
+	"github.com/sibyldb/sibyl/internal/storage/disktest"
 )
 
 func oneRow(n int) []*mutation.Mutation {
@@ -28,12 +29,12 @@ func oneRow(n int) []*mutation.Mutation {
 func onLogSync(t *testing.T, hook func() error) *Store {
 	t.Helper()
 	var open atomic.Bool
-	store, err := Open(configFor(errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+	store, err := Open(configFor(disktest.Wrap(vfs.NewMem(), func(op errorfs.Op) error {
 		if open.Load() && strings.HasSuffix(op.Path, ".log") && (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) {
 			return hook()
 		}
 		return nil
-	}))))
+	})))
 	must(t, err)
 	open.Store(true)
 	return store
@@ -185,14 +186,14 @@ func TestPowerLossWhilePebbleSwitchesManifests(t *testing.T) {
 	disk, rng := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 0))
 	var crashes []*vfs.MemFS
 	var switching atomic.Bool
-	config := configFor(errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	config := configFor(disktest.Wrap(disk, func(op errorfs.Op) error {
 		if switching.Swap(op.Kind == errorfs.OpCreate && isManifestMarker(disk, op.Path)) {
 			for range 32 {
 				crashes = append(crashes, disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: rng}))
 			}
 		}
 		return nil
-	})))
+	}))
 	openAndClose := func(config Config) {
 		store, err := Open(config)
 		must(t, err)

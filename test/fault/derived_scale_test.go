@@ -14,7 +14,7 @@ import (
 func TestBuildResumesAfterACrash(t *testing.T) {
 	stage{nodes: 1, factor: 1, schema: earlyDerived[:1]}.play(t, func(w *world, n []*machine) {
 		// A build notes its position every 16,384 rows.
-		const rows = 20_000
+		const rows = 24_000
 		m, create := n[0], createView("by_k", "*", "k IS NOT NULL AND", "k, p, c")
 		m.fill(cql.One, 0, 0, rows, "k = 1")
 		restart := func() int {

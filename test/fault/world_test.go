@@ -22,6 +22,7 @@ import (
 	"github.com/sibyldb/sibyl/internal/cluster/transport"
 	"github.com/sibyldb/sibyl/internal/pace"
 	"github.com/sibyldb/sibyl/internal/platform"
+	"github.com/sibyldb/sibyl/internal/storage/disktest"
 )
 
 // world is some machines and the network between them. It lives in a synctest bubble.
@@ -201,7 +202,7 @@ func (m *machine) boot() {
 		p.wreck <- disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(2) * 50, RNG: random})
 	})
 	ctx := platform.With(context.Background(), platform.Platform{
-		Disk:    errorfs.Wrap(disk, errorfs.InjectorFunc(p.beforeDiskCall)),
+		Disk:    disktest.Wrap(disk, p.beforeDiskCall),
 		Network: m.network.Host(m.addr),
 		Wall:    func() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) },
 		ListenCQL: func(addr netip.AddrPort) (net.Listener, error) {

@@ -9,12 +9,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sibyldb/sibyl"
 	"github.com/sibyldb/sibyl/internal/cql"
 	"github.com/sibyldb/sibyl/sibyltest"
 	"github.com/sibyldb/sibyl/test/internal/client"
 )
 
 var large = flag.Bool("large", false, "also run the checks that need gigabytes of memory")
+
+// withAmpleMemory lets the limits that follow from memory reach their most.
+func withAmpleMemory(c *sibyl.Config) { c.Memory = 8 << 30 }
 
 const tables = `
 	CREATE TABLE t (k int, c int, s list<int> STATIC, v int, b blob, x text, n varint, d decimal, l list<int>,
@@ -61,7 +65,7 @@ func mustRefuse(t *testing.T, session *client.Session, r request, phrase string)
 }
 
 func TestEachLimitFromBothSides(t *testing.T) {
-	session := open(t, sibyltest.Start(t).Addr(), 1, tables)
+	session := open(t, sibyltest.Start(t, withAmpleMemory).Addr(), 1, tables)
 	mustRun(t, session, "INSERT INTO t (k, c, b) VALUES (1, 1, ?)", filled(1<<20))
 	mustRun(t, session, "INSERT INTO t (k, c, l) VALUES (2, 1, ["+numbers(1<<14-1)+"])")
 	for _, test := range []struct {
@@ -157,7 +161,7 @@ func TestEachLimitFromBothSides(t *testing.T) {
 }
 
 func TestLargePageEndsEarly(t *testing.T) {
-	session := open(t, sibyltest.Start(t).Addr(), 1, "CREATE TABLE t (k int PRIMARY KEY, b blob)")
+	session := open(t, sibyltest.Start(t, withAmpleMemory).Addr(), 1, "CREATE TABLE t (k int PRIMARY KEY, b blob)")
 	mustRun(t, session, "UPDATE t SET b = ? WHERE k IN ("+numbers(9)+")", filled(1<<20))
 	result, err := session.Run(client.Request{Text: "SELECT " + series(8, "b", ",") + " FROM t", PageSize: 5000})
 	if err != nil || result.LargestPage != 8 || len(result.Rows) != 9 {

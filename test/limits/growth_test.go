@@ -21,7 +21,7 @@ func TestSmallRequestsThatStandForVastOnes(t *testing.T) {
 	for i := range 14 {
 		types += fmt.Sprintf("CREATE TYPE u%d (a frozen<u%d>, b frozen<u%[2]d>);", i+1, i)
 	}
-	session := open(t, sibyltest.Start(t).Addr(), 1, tables+types+`
+	session := open(t, sibyltest.Start(t, withAmpleMemory).Addr(), 1, tables+types+`
 		CREATE TABLE doubled (k int PRIMARY KEY, v frozen<u14>);
 		CREATE TABLE typed (k int PRIMARY KEY, w frozen<wide>, l list<frozen<wide>>, named frozen<list<frozen<u0>>>);
 		CREATE TABLE many (k int, c int, `+series(5000, "v# int", ",")+`, PRIMARY KEY (k, c));`)

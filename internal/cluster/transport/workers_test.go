@@ -7,7 +7,7 @@ import (
 
 func TestTheWorkersOfABurstEndAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var w workers
+		w := workers{maxLoad: maxLoad}
 		release := make(chan struct{})
 		w.init(func(task) { <-release })
 		defer w.close()
