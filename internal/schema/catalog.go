@@ -50,7 +50,7 @@ func (c *Catalog) Current(table *Table) Defined {
 	}
 	for family := range c.Families() {
 		for _, view := range family.Views {
-			all[view.Table.Columns[0]] = Defined{view.Table, family.Keyspace}
+			all[view.Columns[0]] = Defined{view.Table, family.Keyspace}
 		}
 	}
 	c.definitions.Store(&all)

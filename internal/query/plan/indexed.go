@@ -148,9 +148,10 @@ func (w *Where) IndexQueries(env *expr.Env) (queries []IndexQuery, err error) {
 		on := r.indexes[0]
 		column := r.Columns[r.indexedColumn(on)]
 		termType, values := on.TermType(column.Type), t.values
-		if r.Form == syntax.OnElement {
+		switch r.Form {
+		case syntax.OnElement:
 			values = [][]byte{index.MapEntry(column.Type, t.key, values[0])}
-		} else if r.Form == syntax.OnTuple {
+		case syntax.OnTuple:
 			values = values[r.indexedColumn(on):][:1]
 		}
 		if on.IsGlobal() && slices.ContainsFunc(values, func(value []byte) bool { return len(value) > index.MaxValueBytes }) {
