@@ -54,6 +54,9 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	if n.store, err = storage.Open(config.storage(on.Disk)); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go n.ifDiskFails(ctx, cancel)
 	n.snapshots = snapshot.NewKeeper(snapshot.Config{
 		Store: n.store, Disk: on.Disk, DataDir: config.DataDir, Now: config.Now, Logger: config.Logger,
 		Auto: !config.NoAutoSnapshot, AutoTTL: cmp.Or(config.AutoSnapshotTTL, DefaultAutoSnapshotTTL),
@@ -81,8 +84,7 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	// The scripts may create indexes and views, which these build.
 	n.run(parts.Derived.Run, parts.Worker.Run, parts.Mender.Run)
 	if len(n.cluster.Log.State().Nodes) == 1 {
-		// Alone, a node's views never lag.
-		if err := parts.Derived.Flush(ctx); err != nil {
+		if err := n.awaitViews(ctx, parts.Derived); err != nil {
 			return err
 		}
 	}
@@ -97,6 +99,19 @@ func (n *Node) start(ctx context.Context, config Config, on platform.Platform) (
 	n.run(func(ctx context.Context) { parts.Sweeper.WatchSpace(ctx, uint64(config.MinFreeSpace)) })
 	n.run(parts.Sweeper.Run, parts.Hints.Run, parts.Stats.Run, n.snapshots.Run, n.watchPartitions, n.watchRemoval)
 	return n.serve(ctx, on, at)
+}
+
+// awaitViews keeps the views of a node that is alone from ever lagging. Damage may hold them up until nodetool scrub, which needs the CQL port.
+func (n *Node) awaitViews(ctx context.Context, views *derived.Service) error {
+	for !n.store.IsDamaged() {
+		try, cancel := context.WithTimeout(ctx, time.Second)
+		err := views.Flush(try)
+		isLate := err != nil && try.Err() != nil && ctx.Err() == nil
+		if cancel(); !isLate {
+			return err
+		}
+	}
+	return nil
 }
 
 // run starts work that goes on for the life of the node.

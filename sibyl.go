@@ -70,7 +70,8 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := n.start(ctx, config, platform.From(ctx)); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	go n.closeIfDiskFails()
+	// The others must not count on a node that stores nothing. The program's own call of Close returns the cause.
+	go n.ifDiskFails(n.life, func() { _ = n.Close() })
 	return n, nil
 }
 

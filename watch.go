@@ -19,12 +19,11 @@ func (n *Node) follow() {
 	tell(nil, nil)
 }
 
-// closeIfDiskFails does not leave that to the program, since the others must not count on a node that stores nothing.
-func (n *Node) closeIfDiskFails() {
+func (n *Node) ifDiskFails(ctx context.Context, react func()) {
 	select {
-	case <-n.life.Done():
+	case <-ctx.Done():
 	case <-n.store.Failed():
-		_ = n.Close() // The program's own call returns the cause.
+		react()
 	}
 }
 

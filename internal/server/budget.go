@@ -80,11 +80,13 @@ func (c *conn) awaitRoom(cost int64) bool {
 	if now := s.watch.now(); now >= c.fullUntil {
 		c.fullSince = now
 	}
+	var stillFull bool
 	c.waitWhile(func() bool {
-		return isFull() && c.held.Load() > 0 && !c.closing && !s.segments.areGone() && s.watch.now()-c.fullSince < graceTicks
+		stillFull = isFull()
+		return stillFull && c.held.Load() > 0 && !c.closing && !s.segments.areGone() && s.watch.now()-c.fullSince < graceTicks
 	})
 	c.fullUntil = s.watch.now() + lullTicks
-	return !isFull()
+	return !stillFull
 }
 
 // mayWait reports whether the reader should wait for memory, rather than shed a request.
@@ -108,14 +110,9 @@ func (c *conn) reserve(size int) error {
 		// A stranger must not take memory that others wait for.
 		return &protocol.FatalError{Err: cql.Errorf(cql.ProtocolError, "A request before login may have at most %d bytes", protocol.SmallBodySize)}
 	}
-	t, requests, cost := c.reading, &c.server.requests, largeBodyCopies*int64(size)
-	switch t.isLarge = true; {
-	case t.overdrawn:
-	case requests.held.Load()+cost <= requests.limit:
-		t.cost += cost
-		c.charge(cost)
-	default:
-		if err := c.overdraw(t); err != nil {
+	t, cost := c.reading, largeBodyCopies*int64(size)
+	if t.isLarge = true; !t.overdrawn && !c.chargeIfRoom(t, cost) {
+		if err := c.overdraw(t, cost); err != nil {
 			return err
 		}
 	}
@@ -124,8 +121,17 @@ func (c *conn) reserve(size int) error {
 	return nil
 }
 
-// overdraw waits for t's turn to be read outside the budget.
-func (c *conn) overdraw(t *task) error {
+func (c *conn) chargeIfRoom(t *task, cost int64) bool {
+	if requests := &c.server.requests; requests.held.Load()+cost > requests.limit {
+		return false
+	}
+	t.cost += cost
+	c.charge(cost)
+	return true
+}
+
+// overdraw waits for t's turn to be read outside the budget, or for room within it.
+func (c *conn) overdraw(t *task, cost int64) error {
 	if t.overdrawn = c.server.overdraft.Take(); t.overdrawn {
 		return nil
 	}
@@ -136,17 +142,22 @@ func (c *conn) overdraw(t *task) error {
 	// The start of the body is held meanwhile, and counting it bounds the number that wait.
 	c.server.requests.held.Add(protocol.SmallBodySize)
 	defer c.server.requests.held.Add(-protocol.SmallBodySize)
-	select {
-	case c.server.overdraft <- struct{}{}:
-		t.overdrawn = true
-		return nil
-	case <-time.After(maxWaitTicks * c.server.watch.interval):
-		return c.noteShed()
-	case <-c.ctx.Done():
-		return net.ErrClosed
-	case <-c.server.stopping:
-		return errStopping
+	for range maxWaitTicks {
+		select {
+		case c.server.overdraft <- struct{}{}:
+			t.overdrawn = true
+			return nil
+		case <-time.After(c.server.watch.interval):
+			if c.chargeIfRoom(t, cost) {
+				return nil
+			}
+		case <-c.ctx.Done():
+			return net.ErrClosed
+		case <-c.server.stopping:
+			return errStopping
+		}
 	}
+	return c.noteShed()
 }
 
 // recycle gives up t's buffer and overdraft, and returns the cost that is yet to be released.

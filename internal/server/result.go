@@ -56,11 +56,18 @@ func (r *resultRoom) Grow(data []byte, size int) ([]byte, error) {
 }
 
 // forecast is about the memory that a statement last needed, for its result or for the pages that replicas sent. It is zero if that was little.
-type forecast struct{ size atomic.Int32 }
+type forecast struct {
+	size atomic.Int32
+	// isGuess lets one run go ahead without that memory, to learn what the statement really needs.
+	isGuess atomic.Bool
+}
 
 func (f *forecast) note(size int) {
 	if size <= smallReplySize {
 		size = 0
+	}
+	if f.isGuess.Load() {
+		f.isGuess.Store(false)
 	}
 	// Most results are small, and then nothing is written that all workers share.
 	if next := int32(min(size, maxForecast)); f.size.Load() != next {
@@ -71,7 +78,7 @@ func (f *forecast) note(size int) {
 // expect reserves memory before a statement runs. That spares work which would be thrown away,
 // and is all that bounds the replicas' pages, which arrive before there is any result.
 func (r *resultRoom) expect(f *forecast) error {
-	if size := int(f.size.Load()); !r.reserve(size) {
+	if size := int(f.size.Load()); !r.reserve(size) && !f.isGuess.Swap(false) {
 		r.wanted = size
 		return errNoRoom
 	}

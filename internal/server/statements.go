@@ -110,6 +110,7 @@ func (s *statements) prepare(text, keyspace string) (*statement, error) {
 	made.readyForCache()
 	if made.Columns != nil {
 		made.forecast.note(maxForecast) // Until it has run, it may be as large as any.
+		made.forecast.isGuess.Store(true)
 	}
 	if old := s.prepared.get(made.id); old != nil {
 		made.reshaped = old.reshaped || !bytes.Equal(old.metadata.ID(), made.metadata.ID())

@@ -3,7 +3,7 @@ package storage
 import (
 	"bufio"
 	"errors"
-	"strings"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -16,21 +16,30 @@ type bufferedDisk struct{ vfs.FS }
 
 func (d bufferedDisk) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	file, err := d.FS.Create(path, category)
-	if err != nil || !strings.HasSuffix(path, ".sst") {
+	if err != nil || !isSSTable(path) {
 		return file, err
 	}
-	return bufferedFile{file, bufio.NewWriterSize(file, tableBufferBytes)}, nil
+	return bufferedFile{file, bufio.NewWriterSize(file, tableBufferBytes), sync.OnceValue(file.Close)}, nil
 }
 
 type bufferedFile struct {
 	vfs.File
 	buffer *bufio.Writer
+	close  func() error
 }
 
 func (f bufferedFile) Write(p []byte) (int, error) { return f.buffer.Write(p) }
-func (f bufferedFile) Sync() error                 { return errors.Join(f.buffer.Flush(), f.File.Sync()) }
-func (f bufferedFile) SyncData() error             { return errors.Join(f.buffer.Flush(), f.File.SyncData()) }
-func (f bufferedFile) Close() error                { return errors.Join(f.buffer.Flush(), f.File.Close()) }
+func (f bufferedFile) Sync() error                 { return f.flushThen(f.File.Sync) }
+func (f bufferedFile) SyncData() error             { return f.flushThen(f.File.SyncData) }
+func (f bufferedFile) Close() error                { return f.flushThen(f.close) }
+
+// flushThen closes a file that cannot be written. Pebble would leave it open, and so keep its room after deleting it.
+func (f bufferedFile) flushThen(next func() error) error {
+	if err := f.buffer.Flush(); err != nil {
+		return errors.Join(err, f.close())
+	}
+	return next()
+}
 
 // SyncTo never reports a full sync, since bytes may remain in the buffer.
 func (f bufferedFile) SyncTo(length int64) (fullSync bool, err error) {

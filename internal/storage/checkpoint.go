@@ -40,9 +40,6 @@ func (s *Store) Checkpoint(dir string, tables []mutation.StorageID, flush bool) 
 	// No spans at all would stand for everything.
 	spans := []pebble.CheckpointSpan{{Start: []byte{}, End: []byte{0}}}
 	for _, table := range tables {
-		if err := s.CheckWhole(new(mutation.Scan(table, mutation.AllTokens))); err != nil {
-			return inventory, err
-		}
 		lower, upper := tableBounds(table)
 		spans = append(spans, pebble.CheckpointSpan{Start: lower, End: upper})
 	}
@@ -50,10 +47,17 @@ func (s *Store) Checkpoint(dir string, tables []mutation.StorageID, flush bool) 
 	if flush {
 		settle = s.Flush
 	}
-	if err := settle(); err != nil {
+	checkWhole := func() (err error) {
+		for _, table := range tables {
+			err = cmp.Or(err, s.CheckWhole(new(mutation.Scan(table, mutation.AllTokens))))
+		}
+		return err
+	}
+	if err := cmp.Or(settle(), checkWhole()); err != nil {
 		return inventory, err
 	}
-	if err := cmp.Or(s.db.Checkpoint(dir, pebble.WithRestrictToSpans(spans)), s.commits.failed()); err != nil {
+	// A gap may have come meanwhile.
+	if err := cmp.Or(s.db.Checkpoint(dir, pebble.WithRestrictToSpans(spans)), s.commits.failed(), checkWhole()); err != nil {
 		return inventory, err
 	}
 	names, err := s.config.Disk.List(dir)

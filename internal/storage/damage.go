@@ -34,6 +34,10 @@ func damagef(format string, args ...any) error {
 	return damageError{cql.Errorf(cql.ServerError, format, args...)}
 }
 
+func damagedFile(path string) error {
+	return damagef("The data file %s is damaged. %s", path, scrubRemedy)
+}
+
 func (e damageError) Error() string   { return e.told.Error() }
 func (e damageError) Unwrap() []error { return []error{e.told, ErrDamaged} }
 
@@ -124,7 +128,7 @@ func (s *Store) explain(err error) error {
 		return nil
 	}
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
-		return damagef("The data file %s is damaged. %s", info.Path, scrubRemedy)
+		return damagedFile(info.Path)
 	}
 	return err
 }
@@ -143,6 +147,11 @@ func (s *Store) IsDamaged() bool {
 	return known != nil && len(known.files)+len(known.gaps) > 0
 }
 
+// isJammed reports whether so many flushes wait for a compaction that no more should be made while compactions fail.
+func (s *Store) isJammed() bool {
+	return int(s.db.Metrics().Levels[0].Sublevels) >= s.faults.maxOverlap
+}
+
 // watchJam has writes refused while a damaged file holds up compactions, until the store closes.
 func (s *Store) watchJam() {
 	for {
@@ -156,7 +165,7 @@ func (s *Store) watchJam() {
 		case <-s.faults.watch:
 		case <-tick:
 		}
-		isJammed := int(s.db.Metrics().Levels[0].Sublevels) >= s.faults.maxOverlap
+		isJammed := s.isJammed()
 		s.faults.change(func(known *knownFaults) {
 			if known.jam = nil; isJammed {
 				known.jam = cql.Errorf(cql.Overloaded, "This node refuses writes, since it cannot compact the damaged %v. %s", slices.Sorted(maps.Keys(known.files)), scrubRemedy)

@@ -290,13 +290,13 @@ func TestWritesAreRefusedBeforeDamageStallsThem(t *testing.T) {
 		path := r.files("*.sst")[0]
 		must(t, os.Truncate(path, 10))
 		must(t, r.open())
-		err := both()
-		for ; err == nil; err = both() {
-			must(t, r.Flush())
+		for errors.Join(both(), r.Flush()) == nil {
 			must(t, pace.Sleep(t.Context(), jamInterval))
 		}
-		if !strings.Contains(err.Error(), path) {
-			t.Fatalf("a write failed with %v", err)
+		for _, err := range []error{both(), r.Flush()} {
+			if err == nil || !strings.Contains(err.Error(), path) {
+				t.Fatalf("a write or a flush gave %v", err)
+			}
 		}
 		r.discardAll(path)
 		must(t, both())

@@ -47,6 +47,12 @@ func (s *Store) pieces() (map[string][]piece, error) {
 	return all, err
 }
 
+// isInUse tells a file that is missing from one that a compaction has just deleted.
+func (s *Store) isInUse(path string) bool {
+	all, err := s.pieces()
+	return err != nil || all[path] != nil
+}
+
 // Check reads every block of the SSTables that may hold some tables, or of all if that is nil.
 // It returns how many files those are, and the paths of the damaged ones. Examine tells more.
 func (s *Store) Check(ctx context.Context, tables []mutation.StorageID) (checked int, damaged []string, err error) {
@@ -64,8 +70,7 @@ func (s *Store) Check(ctx context.Context, tables []mutation.StorageID) (checked
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return checked, damaged, err
 			}
-		} else if now, _ := s.pieces(); now[path] != nil {
-			// Otherwise a compaction has just deleted it.
+		} else if s.isInUse(path) {
 			damaged = append(damaged, path)
 			s.noteDamage(path, err)
 		}
@@ -120,7 +125,9 @@ func (s *Store) Examine(ctx context.Context) (found []Damage, err error) {
 func (s *Store) examine(ctx context.Context, path string, known []Span) (lost []Span, err error) {
 	all, err := s.pieces()
 	if lost = known; err == nil && lost == nil {
-		lost, err = s.findLost(ctx, path, all[path])
+		if lost, err = s.findLost(ctx, path, all[path]); !s.isInUse(path) {
+			delete(all, path)
+		}
 	}
 	if err == nil && lost == nil && all[path] != nil {
 		if err = s.writeAnew(ctx, all[path]); err == nil {

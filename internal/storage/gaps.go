@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/sibyldb/sibyl/internal/mutation"
 )
 
@@ -128,7 +126,7 @@ func (s *Store) Discard(ctx context.Context, damage Damage, confirm func() error
 	s.rewriting.Lock()
 	defer s.rewriting.Unlock()
 	defer s.cache.suspend()()
-	err = s.db.Excise(ctx, pebble.KeyRange{Start: damage.Start, End: damage.End})
+	err = s.excise(ctx, damage.Span)
 	if s.faults.forgetLost(); err != nil {
 		// Nothing was deleted.
 		return errors.Join(s.explain(err), s.putGap(gap.ID, nil))

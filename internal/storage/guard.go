@@ -39,6 +39,8 @@ type guardedDisk struct {
 	// isPatient is set while writes may wait for room, and waiting counts those that do.
 	isPatient atomic.Bool
 	waiting   atomic.Int32
+	// isCramped is set once a compaction has found no room.
+	isCramped atomic.Bool
 	// restUntil is when compactions may write again, in Unix nanoseconds.
 	restUntil atomic.Int64
 }

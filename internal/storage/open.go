@@ -58,6 +58,9 @@ func (s *Store) openPebble() (*pebble.DB, error) {
 // noteBackgroundError hears of a flush or a compaction that failed, with Pebble's lock held.
 func (s *Store) noteBackgroundError(err error) {
 	s.disk.restUntil.Store(time.Now().Add(compactionRest).UnixNano())
+	if lacksRoom(err) {
+		s.disk.isCramped.Store(true)
+	}
 	// Damage and the store's failure have been logged already, and a missing file is refused.
 	if !pebble.IsCorruptionError(err) && !errors.Is(err, fs.ErrNotExist) && s.commits.failed() == nil {
 		s.log.Error("a flush or a compaction failed, and will be tried again", "error", err)

@@ -3,8 +3,6 @@ package storage
 import (
 	"context"
 	"slices"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
 // minCutBytes is above what the estimate gives for a span that only shares blocks with its neighbours.
@@ -43,7 +41,7 @@ func (s *Store) cutOut(ctx context.Context, span Span) error {
 	if err != nil {
 		return err
 	}
-	if err := s.db.Excise(ctx, pebble.KeyRange{Start: span.Start, End: span.End}); err != nil {
+	if err := s.excise(ctx, span); err != nil {
 		return err
 	}
 	after, err := s.pieces()

@@ -51,8 +51,11 @@ func (s *Store) checkSpace(reserve uint64) error {
 	if reserve == 0 {
 		reserve = defaultReserve(usage.TotalBytes)
 	}
-	// A quota may be reached with much of the disk free.
-	if s.disk.waiting.Load() > 0 {
+	// A quota may be reached with much of the disk free, and a compaction may need more than the reserve.
+	if s.disk.isCramped.Load() && !s.isJammed() {
+		s.disk.isCramped.Store(false)
+	}
+	if s.disk.waiting.Load() > 0 || s.disk.isCramped.Load() {
 		usage.AvailBytes = 0
 	}
 	switch wasFull := s.full.Load() != nil; {

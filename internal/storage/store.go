@@ -134,6 +134,9 @@ func (s *Store) Close() error {
 
 // Flush writes the memtables, which all tables share, to SSTables.
 func (s *Store) Flush() error {
+	if jam := s.faults.now().jam; jam != nil {
+		return jam
+	}
 	return cmp.Or(s.db.Flush(), s.commits.failed())
 }
 
