@@ -18,10 +18,10 @@ const fillConcurrency = 128
 
 // report is all that was measured of one server. What is not known is zero.
 type report struct {
-	name       string
-	startup    time.Duration
-	idleMemory int64
-	results    []result // one for each workload
+	name                   string
+	startup                time.Duration
+	idleMemory, peakMemory int64
+	results                []result // one for each workload
 }
 
 // result is what was measured of one workload.
@@ -74,7 +74,9 @@ func (r *runner) measure(ctx context.Context) (*report, error) {
 		}
 		report.idleMemory = idle.resident
 	}
-	return report, r.inKeyspace(ctx, func() error { return r.runAll(ctx, report.results) })
+	err = r.inKeyspace(ctx, func() error { return r.runAll(ctx, report.results) })
+	report.peakMemory = peakResident(t.pids)
+	return report, err
 }
 
 // inKeyspace connects to a keyspace with a new name, and drops it after the work if the server is to stay.

@@ -58,6 +58,18 @@ func totalUsage(pids []int) (total usage, err error) {
 	return total, nil
 }
 
+// peakResident returns the most bytes that any one of the processes has had resident, or 0 if they have ended.
+func peakResident(pids []int) (peak int64) {
+	for _, pid := range pids {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		_, line, _ := strings.Cut(string(status), "VmHWM:")
+		var kilobytes int64
+		_, _ = fmt.Sscan(line, &kilobytes)
+		peak = max(peak, kilobytes<<10)
+	}
+	return peak
+}
+
 // awaitQuiet waits until the processes have been idle for a window of time, so that
 // flushes and compactions are done. It returns the usage at both ends of that
 // window, and zeros if there is no process to watch.

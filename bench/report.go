@@ -53,6 +53,7 @@ func printReports(out io.Writer, s settings, reports []*report) error {
 	footprints := []line{
 		lineOf("start: ms to the first answer", func(r *report) result { return result{footprint: millis(r.startup)} }),
 		lineOf("start: MiB of idle memory", func(r *report) result { return result{footprint: float64(r.idleMemory) / (1 << 20)} }),
+		lineOf("all: MiB of peak memory of a node", func(r *report) result { return result{footprint: float64(r.peakMemory) / (1 << 20)} }),
 	}
 	var timed []line
 	for i, w := range s.workloads {

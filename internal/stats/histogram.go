@@ -98,10 +98,13 @@ const windowMinutes = 5
 // histogram counts values from any goroutine, without a lock. It takes no memory until the first.
 type histogram struct{ live atomic.Pointer[counters] }
 
+const pageBuckets = 32
+
 type counters struct {
 	// sum is since the start, and max since the last mark.
 	sum, max atomic.Int64
-	counts   [bucketCount]atomic.Int64
+	// A page of buckets is made when it is first needed, since the values of one table lie close together.
+	pages [(bucketCount + pageBuckets - 1) / pageBuckets]atomic.Pointer[[pageBuckets]atomic.Int64]
 	// marks has one for each of the last minutes, oldest first. Recorder.marking guards it.
 	marks []mark
 }
@@ -114,19 +117,23 @@ type mark struct {
 	counts []int64
 }
 
-func (h *histogram) record(value int64) {
-	c := h.live.Load()
-	if c == nil {
-		h.live.CompareAndSwap(nil, new(counters))
-		c = h.live.Load()
+func loadOrMake[T any](p *atomic.Pointer[T]) *T {
+	if p.Load() == nil {
+		p.CompareAndSwap(nil, new(T))
 	}
+	return p.Load()
+}
+
+func (h *histogram) record(value int64) {
+	c := loadOrMake(&h.live)
 	if value > 0 {
 		for known := c.max.Load(); value > known && !c.max.CompareAndSwap(known, value); {
 			known = c.max.Load()
 		}
 		c.sum.Add(value)
 	}
-	c.counts[bucketOf(max(value, 0))].Add(1)
+	bucket := bucketOf(max(value, 0))
+	loadOrMake(&c.pages[bucket/pageBuckets])[bucket%pageBuckets].Add(1)
 }
 
 // total returns all that was recorded. Its max is only that of the running minute.
@@ -135,9 +142,11 @@ func (h *histogram) total() (d Distribution) {
 	if c == nil {
 		return d
 	}
-	for bucket := range c.counts {
-		d.counts[bucket] = c.counts[bucket].Load()
-		d.Count += d.counts[bucket]
+	for bucket := range d.counts {
+		if page := c.pages[bucket/pageBuckets].Load(); page != nil {
+			d.counts[bucket] = page[bucket%pageBuckets].Load()
+			d.Count += d.counts[bucket]
+		}
 	}
 	d.Sum, d.max = c.sum.Load(), c.max.Load()
 	return d
