@@ -15,6 +15,7 @@ const (
 	// The row cache takes up to this fraction of Config.Memory from the block cache, as it grows.
 	rowCacheShare = 2
 	cacheShards   = 64
+	keptBits      = 10
 	chunkBytes    = 64 << 10
 	// A record in a chunk is its cacheKey, the size of its room, the size of its entry, and that room.
 	recordHeader = 8 + 2 + 2
@@ -35,6 +36,8 @@ type rowCache struct {
 	memory atomic.Int64
 	shards [cacheShards]cacheShard
 	writes writeStamps
+	// everKept is set for a hash of each table that may have an entry. Writes to the others need not look.
+	everKept [1 << keptBits]atomic.Bool
 	cachedTables
 }
 
@@ -44,6 +47,10 @@ type cacheKey uint64
 func cacheKeyOf(table mutation.StorageID, token int64) cacheKey {
 	const oddMixer = 0x9E3779B97F4A7C15
 	return cacheKey(uint64(token) + uint64(table)*oddMixer)
+}
+
+func (c *rowCache) wasKept(table mutation.StorageID) *atomic.Bool {
+	return &c.everKept[cacheKeyOf(table, 0)>>(64-keptBits)]
 }
 
 type cacheShard struct {

@@ -77,6 +77,9 @@ func (r *reader) readAndKeep(span mutation.Slice, rows, size int, isStill func()
 	// Absence is not kept: bloom filters find it quickly, and the same key is seldom asked for again.
 	if len(r.entry.rows) > 0 {
 		if r.encoded = r.entry.append(r.encoded[:0]); len(r.encoded) <= largeEntryBytes {
+			if kept := r.store.cache.wasKept(r.read.Table); !kept.Load() {
+				kept.Store(true)
+			}
 			shard := r.store.cache.lock(cacheKeyOf(r.read.Table, key.Token))
 			if isStill() {
 				r.store.cache.put(shard, cacheKeyOf(r.read.Table, key.Token), r.encoded)

@@ -64,12 +64,14 @@ func (w *writer) apply() error {
 	}
 	err := w.store.db.Apply(w.batch, pebble.NoSync)
 	eachChange(changes, func(c change) {
-		key := cacheKeyOf(tableOf(c.key), tokenOf(c.key))
-		shard := cache.lock(key)
-		if entry := shard.get(key); entry != nil && (err != nil || !w.amend(shard, entry, c)) {
-			delete(shard.index, key)
+		if cache.wasKept(tableOf(c.key)).Load() {
+			key := cacheKeyOf(tableOf(c.key), tokenOf(c.key))
+			shard := cache.lock(key)
+			if entry := shard.get(key); entry != nil && (err != nil || !w.amend(shard, entry, c)) {
+				delete(shard.index, key)
+			}
+			shard.mu.Unlock()
 		}
-		shard.mu.Unlock()
 		cache.writes.of(tokenOf(c.key)).Add(writeEnds)
 	})
 	return err
