@@ -59,7 +59,7 @@ func (s *Service) Commit(state *metadata.State, mutations []*mutation.Mutation, 
 	if s.scans.add(c.begun...); len(c.begun) == 0 || len(state.Nodes) > 1 {
 		return nil, nil
 	}
-	return c.begun[len(c.begun)-1].done, nil
+	return c.begun[len(c.begun)-1].tried, nil
 }
 
 // run commits mutations with the updates that work finds while their partitions are locked.

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sibyldb/sibyl/internal/mutation"
-	"github.com/sibyldb/sibyl/internal/pace"
 	"github.com/sibyldb/sibyl/internal/storage"
 	"github.com/sibyldb/sibyl/internal/view"
 	"github.com/sibyldb/sibyl/internal/wire"
@@ -25,7 +25,19 @@ type scan struct {
 	table mutation.StorageID
 	mutation.Position
 	unpin func()
-	done  chan struct{}
+	// done is closed when it ends, and tried then or when it first fails.
+	done, tried chan struct{}
+}
+
+// noteTried reports whether that is news.
+func (sc *scan) noteTried() bool {
+	select {
+	case <-sc.tried:
+		return false
+	default:
+		close(sc.tried)
+		return true
+	}
 }
 
 func (sc *scan) record() storage.Record {
@@ -82,6 +94,7 @@ func (q *scanQueue) finish(group []*scan) {
 	defer q.mu.Unlock()
 	for _, sc := range group {
 		sc.unpin()
+		sc.noteTried()
 		close(sc.done)
 		delete(q.set, sc)
 	}
@@ -99,7 +112,7 @@ func (q *scanQueue) flush(ctx context.Context) error {
 }
 
 func (s *Service) newScan(name string, table mutation.StorageID, at mutation.Position) *scan {
-	return &scan{name: name, table: table, Position: at, unpin: s.Replica.Store.Pin(table, at.Key.Token), done: make(chan struct{})}
+	return &scan{name: name, table: table, Position: at, unpin: s.Replica.Store.Pin(table, at.Key.Token), done: make(chan struct{}), tried: make(chan struct{})}
 }
 
 func (c *commit) beginScan(table mutation.StorageID, key mutation.Key, rows mutation.Slice) {
@@ -123,32 +136,44 @@ func (s *Service) loadScans() error {
 	return err
 }
 
+// runScans goes on past a scan that fails, since damage can hold one up until an operator comes.
 func (s *Service) runScans(ctx context.Context) {
+	var retry <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.scans.wake:
+		case <-retry:
 		}
 		for _, group := range s.scans.groups() {
-			// The first does the work of all, so deletions that come faster than scans do not pile up.
-			sc := group[0]
-			for _, other := range group[1:] {
-				sc.Rest.Start = slices.MinFunc([][]byte{sc.Rest.Start, other.Rest.Start}, bytes.Compare)
-				sc.Rest.End = slices.MaxFunc([][]byte{sc.Rest.End, other.Rest.End}, bytes.Compare)
+			err := s.runScan(ctx, group[0], group[1:])
+			if ctx.Err() != nil {
+				return
+			} else if err == nil {
+				s.scans.finish(group)
+				continue
 			}
-			for others := group[1:]; !sc.Rest.IsEmpty(); {
-				err := s.scanStep(ctx, sc, others)
-				if ctx.Err() != nil {
-					return
-				} else if err != nil {
-					s.Logger.Error("cannot tell views of a deletion", "error", err)
-					_ = pace.Sleep(ctx, retryInterval)
+			retry = time.After(retryInterval)
+			for _, sc := range group {
+				if sc.noteTried() {
+					s.Logger.Error("cannot tell views of a deletion, and will keep trying", "error", err)
 				}
 			}
-			s.scans.finish(group)
 		}
 	}
+}
+
+// runScan has one scan do the work of others in its partition, so deletions that come faster than scans do not pile up.
+func (s *Service) runScan(ctx context.Context, sc *scan, others []*scan) (err error) {
+	for _, other := range others {
+		sc.Rest.Start = slices.MinFunc([][]byte{sc.Rest.Start, other.Rest.Start}, bytes.Compare)
+		sc.Rest.End = slices.MaxFunc([][]byte{sc.Rest.End, other.Rest.End}, bytes.Compare)
+	}
+	for err == nil && !sc.Rest.IsEmpty() {
+		err = cmp.Or(s.scanStep(ctx, sc, others), ctx.Err())
+	}
+	return err
 }
 
 func (s *Service) scanStep(ctx context.Context, sc *scan, others []*scan) error {

@@ -228,3 +228,19 @@ func TestTheOnlyCopyWaitsForAnOperator(t *testing.T) {
 		a.writeEveryKind(cql.One, 3)
 	})
 }
+
+func TestALoneNodeStartsThoughDamageHoldsUpItsViews(t *testing.T) {
+	stage{nodes: 1, factor: 1, schema: everyKind}.play(t, func(w *world, nodes []*machine) {
+		a := nodes[0]
+		a.write(cql.One, "DELETE FROM k.people WHERE p = 0")
+		path := w.flushed(func() { a.fill(cql.One, 1, 0, 4000, "k = 1, v = 1") })[a]
+		a.spoil(path, 0.15, 0.16)
+		// This leaves a scan, which cannot get past the damage.
+		a.write(cql.One, "DELETE FROM k.people WHERE p = 1")
+		a.kill(0)
+		a.reboot()
+		a.check("scrub")
+		a.awaitWhole(path)
+		a.expect(cql.One, "[0]", "SELECT count(*) FROM k.by_k")
+	})
+}
