@@ -157,7 +157,7 @@ func TestDamageGivesErrorsAndThenAGap(t *testing.T) {
 			inBubble(t, func(t *testing.T) {
 				r, rng := newRealFiles(t), rand.New(rand.NewPCG(seed, 0))
 				r.alter("ALTER TABLE t WITH caching = {'rows_per_partition': '10'}", 0)
-				// The record of the table's heads goes into a file of its own.
+				// The record of the table's heads goes into the first file, and this deletion into the second.
 				r.write(mutation.Partition{Key: partitionKey(0), Deletion: mutation.Tombstone(1, r.now)})
 				must(t, r.Flush())
 				r.layer(rng, 10)
@@ -168,7 +168,7 @@ func TestDamageGivesErrorsAndThenAGap(t *testing.T) {
 					want[i] = r.read(read)
 				}
 				r.close()
-				path := r.files("*.sst")[1+rng.IntN(2)]
+				path := r.files("*.sst")[2+rng.IntN(2)]
 				if harm.harm == nil {
 					must(t, os.Remove(path))
 					if err := r.open(); err == nil || !strings.Contains(err.Error(), strings.TrimSuffix(filepath.Base(path), ".sst")) {
@@ -256,7 +256,7 @@ func TestOneBadBlockCostsLittle(t *testing.T) {
 	r.layer(rand.New(rand.NewPCG(1, 0)), 10)
 	before := len(r.readAll())
 	r.close()
-	path := r.files("*.sst")[0]
+	path := r.files("*.sst")[1]
 	r.edit(path, func(data []byte) []byte { data[len(data)/2] ^= 1; return data })
 	must(t, r.open())
 	must(t, r.CloseGap(r.discardAll(path)[0], nil))

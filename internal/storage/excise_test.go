@@ -16,7 +16,7 @@ func TestExcisingBesideABadBlockKeepsTheRestOfItsFile(t *testing.T) {
 		end := mutation.Scan(0, mutation.TokenRange{First: partitionKey(partitionCount - 10).Token, Last: mutation.AllTokens.Last})
 		want := r.read(end)
 		r.close()
-		r.edit(r.files("*.sst")[0], func(data []byte) []byte { data[len(data)/3] ^= 4; return data })
+		r.edit(r.files("*.sst")[1], func(data []byte) []byte { data[len(data)/3] ^= 4; return data })
 		must(t, r.open())
 		table, refused := r.table().Storage, 0
 		for n := 1; n < partitionCount-10; n++ {

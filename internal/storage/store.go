@@ -7,6 +7,7 @@
 package storage
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -118,11 +119,17 @@ func (s *Store) options(config Config) *pebble.Options {
 	options.TargetFileSizes[0] = 16 << 20
 	options.Levels[0] = pebble.LevelOptions{FilterPolicy: bloom.FilterPolicy(10), BlockSize: 16 << 10, IndexBlockSize: 256 << 10}
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
-	// Pebble takes keys with one prefix for versions of a value, and would move all rows but the first out of line.
-	options.Experimental.SpanPolicyFunc = func([]byte) (pebble.SpanPolicy, []byte, error) {
-		return pebble.SpanPolicy{DisableValueSeparationBySuffix: true}, nil, nil
-	}
+	options.Experimental.SpanPolicyFunc = spanPolicy
 	return options
+}
+
+// spanPolicy ends each SSTable of the node's own records where tables begin. No replica can mend a file that holds any of them.
+func spanPolicy(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	if tables := appendTable(nil, recordStorage+1); bytes.Compare(start, tables) < 0 {
+		end = tables
+	}
+	// Pebble takes keys with one prefix for versions of a value, and would move all rows but the first out of line.
+	return pebble.SpanPolicy{DisableValueSeparationBySuffix: true}, end, nil
 }
 
 // Close releases the data folder. No other call may be running.

@@ -26,18 +26,27 @@ func (m *machine) dataFiles() []string {
 // flushed runs work, and returns the data file that then holds what it wrote on each machine.
 func (w *world) flushed(work func()) map[*machine]string {
 	flush := func() {
-		// Until the updates of views are delivered, the nodes write records of their own.
+		// Let the updates of views be delivered.
 		time.Sleep(time.Second)
 		for _, m := range w.serving() {
 			w.must(m.call(nil, "flush()"))
 		}
 	}
 	flush()
+	files, old := map[*machine]string{}, map[*machine][]string{}
+	for _, m := range w.all() {
+		old[m] = m.dataFiles()
+	}
 	work()
 	flush()
-	files := map[*machine]string{}
 	for _, m := range w.all() {
-		files[m] = storeDir + slices.Max(m.dataFiles())
+		// The other new ones hold the node's own records.
+		var largest int64
+		for _, name := range m.dataFiles() {
+			if info, err := m.disk.Stat(storeDir + name); err == nil && info.Size() > largest && !slices.Contains(old[m], name) {
+				files[m], largest = storeDir+name, info.Size()
+			}
+		}
 	}
 	return files
 }
