@@ -22,6 +22,9 @@ const (
 	hasPath = 0b1000
 )
 
+// usualRowBytes is the room that spares most rows from growing their buffer.
+const usualRowBytes = 320
+
 type encoder struct {
 	wire.Encoder
 	previous Version

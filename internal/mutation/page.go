@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/sibyldb/sibyl/internal/wire"
 )
@@ -31,8 +32,6 @@ const (
 	maxPageBytes = 1 << 20
 	// maxExamined ends a page that meets mostly garbage, so that making one takes a bounded time.
 	maxExamined = 1 << 16
-	// usualRowBytes is the room that spares most rows from growing their buffer.
-	usualRowBytes = 320
 )
 
 // PageRequest asks for a Page.
@@ -84,18 +83,29 @@ func (r *Read) compareRests(a, b Slice) int {
 }
 
 // Page makes the page, given a function that answers the read. The read must be in Key order.
-func (r *PageRequest) Page(answer func(*Read, Visitor) error) (Page, error) {
-	w := &pageWriter{PageRequest: r}
-	w.page.Next = r.Until
-	err := answer(&r.Read, w)
-	w.page.Data = w.Data
-	return w.page, err
+func (r *PageRequest) Page(answer func(*Read, Visitor) error) (kept Page, err error) {
+	err = r.Lend(answer, func(page Page) { kept = Page{append([]byte(nil), page.Data...), page.Next} })
+	return kept, err
 }
+
+// Lend is Page for a caller that needs the data only until use returns.
+func (r *PageRequest) Lend(answer func(*Read, Visitor) error, use func(Page)) error {
+	w := pageWriters.Get().(*pageWriter)
+	w.PageRequest, w.next = r, r.Until
+	err := answer(&r.Read, w)
+	use(Page{w.Data, w.next})
+	if *w = (pageWriter{Encoder: wire.Encoder{Data: w.Data[:0]}}); cap(w.Data) <= 2*maxPageBytes {
+		pageWriters.Put(w)
+	}
+	return err
+}
+
+var pageWriters = sync.Pool{New: func() any { return new(pageWriter) }}
 
 type pageWriter struct {
 	*PageRequest
 	wire.Encoder
-	page            Page
+	next            *Position
 	items, examined int
 
 	// from is where the read entered the present partition.
@@ -117,7 +127,7 @@ func (w *pageWriter) reach(rest Slice, hasAdvanced bool) error {
 		return nil
 	}
 	here.Key.Bytes, here.Rest = bytes.Clone(here.Key.Bytes), Slice{bytes.Clone(rest.Start), bytes.Clone(rest.End)}
-	w.page.Next = new(here)
+	w.next = new(here)
 	return ErrStop
 }
 
@@ -155,7 +165,7 @@ func (w *pageWriter) begin() {
 	if w.begun {
 		return
 	}
-	w.begun, w.Data = true, slices.Grow(w.Data, usualRowBytes)
+	w.begun = true
 	w.Uint(beginItem)
 	w.from.Key.Encode(&w.Encoder)
 	head := Row{Deletion: w.shown(w.deletion), Cells: w.static.Cells}

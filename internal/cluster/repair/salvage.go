@@ -21,10 +21,7 @@ func (p *Puller) salvage(ctx context.Context, state *metadata.State, body []byte
 	if err := p.replica.Drain(ctx, state.Stage); err != nil {
 		return nil, err
 	}
-	answer, err := p.replica.AnswerPartial(request)
-	var e wire.Encoder
-	answer.Encode(&e)
-	return e.Data, err
+	return p.replica.Salvage(request)
 }
 
 // refill is Pull for a gap, where there is nothing to compare.

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/cespare/xxhash/v2"
@@ -66,25 +67,17 @@ func DecodeAnswer(d *wire.Decoder) (a Answer) {
 }
 
 // Answer reads one page of the local data.
-func (r *Replica) Answer(request *ReadRequest) (Answer, error) {
-	return r.answer(request, r.Store.Read)
+func (r *Replica) Answer(request *ReadRequest) (kept Answer, err error) {
+	err = r.lend(request, r.Store.Read, func(a Answer) {
+		kept = a
+		kept.Data = bytes.Clone(a.Data)
+	})
+	return kept, err
 }
 
-// AnswerPartial is Answer that also reads where this node has discarded damaged data.
-func (r *Replica) AnswerPartial(request *ReadRequest) (Answer, error) {
-	return r.answer(request, r.Store.ReadPartial)
-}
-
-func (r *Replica) answer(request *ReadRequest, read func(*mutation.Read, mutation.Visitor) error) (a Answer, err error) {
-	if a.Page, err = request.Page(read); err == nil && request.Durable {
-		err = r.Store.Sync()
-	}
-	if a.Digest = xxhash.Sum64(a.Data); request.DigestOnly {
-		a.Data = nil
-	} else if n := request.Piece; n > 0 {
-		a.Data = a.Data[min((n-1)*PieceBytes, len(a.Data)):min(n*PieceBytes, len(a.Data))]
-	}
-	return a, err
+// Salvage returns an encoded Answer, for which it also reads where this node has discarded damaged data.
+func (r *Replica) Salvage(request *ReadRequest) ([]byte, error) {
+	return r.reply(request, r.Store.ReadPartial)
 }
 
 func (r *Replica) read(_ context.Context, _ *metadata.State, body []byte) ([]byte, error) {
@@ -92,8 +85,36 @@ func (r *Replica) read(_ context.Context, _ *metadata.State, body []byte) ([]byt
 	if err != nil {
 		return nil, err
 	}
-	answer, err := r.Answer(request)
-	e := wire.Encoder{Data: make([]byte, 0, len(answer.Data)+24)}
-	answer.Encode(&e)
+	return r.reply(request, r.Store.Read)
+}
+
+type readFunc = func(*mutation.Read, mutation.Visitor) error
+
+func (r *Replica) reply(request *ReadRequest, read readFunc) ([]byte, error) {
+	var e wire.Encoder
+	err := r.lend(request, read, func(a Answer) {
+		e.Data = make([]byte, 0, len(a.Data)+answerOverhead)
+		a.Encode(&e)
+	})
 	return e.Data, err
+}
+
+// answerOverhead is room for the rest of an Answer, with a position whose keys are of a usual size.
+const answerOverhead = 64
+
+// lend gives use an answer whose data lasts only until it returns.
+func (r *Replica) lend(request *ReadRequest, read readFunc, use func(Answer)) error {
+	err := request.Lend(read, func(page mutation.Page) {
+		a := Answer{page, xxhash.Sum64(page.Data)}
+		if request.DigestOnly {
+			a.Data = nil
+		} else if n := request.Piece; n > 0 {
+			a.Data = a.Data[min((n-1)*PieceBytes, len(a.Data)):min(n*PieceBytes, len(a.Data))]
+		}
+		use(a)
+	})
+	if err == nil && request.Durable {
+		return r.Store.Sync()
+	}
+	return err
 }
