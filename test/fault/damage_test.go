@@ -31,6 +31,8 @@ func (w *world) flushed(work func()) map[*machine]string {
 		for _, m := range w.serving() {
 			w.must(m.call(nil, "flush()"))
 		}
+		// A compaction may follow, and replace the files.
+		time.Sleep(time.Second)
 	}
 	flush()
 	files, old := map[*machine]string{}, map[*machine][]string{}
