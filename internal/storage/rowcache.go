@@ -186,9 +186,3 @@ func (s *Store) ageRowCache() {
 		})
 	}
 }
-
-// RowCacheSize returns how many partitions the row cache holds, about how many bytes they take, and how many they may.
-func (s *Store) RowCacheSize() (entries, bytes, capacity int) {
-	s.cache.eachShard(func(shard *cacheShard) { entries, bytes = entries+len(shard.index), bytes+shard.bytes() })
-	return entries, bytes, s.cache.shardLimit() * cacheShards
-}

@@ -103,7 +103,7 @@ func TestRowCacheNeverChangesAnAnswer(t *testing.T) {
 				for range 16 {
 					r.compareWithStored()
 				}
-				entries, _, _ := r.RowCacheSize()
+				entries, _, _ := r.rowCacheSize()
 				cached += min(entries, 1)
 			}
 			if cached < 20 {
@@ -191,7 +191,7 @@ func TestRowCacheCountsHitsAndKeepsToItsSize(t *testing.T) {
 	for token := range int64(partitions) {
 		readRows(token, span(0, 1))
 	}
-	if entries, bytes, capacity := f.RowCacheSize(); entries >= partitions || bytes > capacity*3/2 || bytes < capacity/2 {
+	if entries, bytes, capacity := f.rowCacheSize(); entries >= partitions || bytes > capacity*3/2 || bytes < capacity/2 {
 		t.Errorf("%d entries take %d of %d bytes", entries, bytes, capacity)
 	}
 }
@@ -201,11 +201,11 @@ func TestRowCacheGivesItsMemoryBack(t *testing.T) {
 		f := newFixture(t)
 		f.write(mutation.Partition{Rows: rows(0, 2, live(1))})
 		f.read(mutation.Read{Keys: []mutation.Key{{}}, Slices: []mutation.Slice{mutation.AllRows}})
-		if entries, _, _ := f.RowCacheSize(); entries != 1 {
+		if entries, _, _ := f.rowCacheSize(); entries != 1 {
 			t.Fatalf("a read left %d entries", entries)
 		}
 		time.Sleep((chunkAges + 2) * cacheTick)
-		if _, bytes, _ := f.RowCacheSize(); bytes > 0 {
+		if _, bytes, _ := f.rowCacheSize(); bytes > 0 {
 			t.Errorf("%d bytes are kept of rows that are not read", bytes)
 		}
 	})
@@ -231,4 +231,10 @@ func TestRowCacheKeepsEntriesWithinTheirLimits(t *testing.T) {
 	if hits, _ := f.RowCacheHits(f.table().Storage); hits != 1 {
 		t.Errorf("the start of a partition too large for an entry had %d hits, want 1", hits)
 	}
+}
+
+// rowCacheSize returns how many partitions the row cache holds, about how many bytes they take, and how many they may.
+func (s *Store) rowCacheSize() (entries, bytes, capacity int) {
+	s.cache.eachShard(func(shard *cacheShard) { entries, bytes = entries+len(shard.index), bytes+shard.bytes() })
+	return entries, bytes, s.cache.shardLimit() * cacheShards
 }

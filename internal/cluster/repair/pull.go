@@ -47,14 +47,20 @@ func New(c *cluster.Cluster, r *replica.Replica, now func() time.Time) *Puller {
 	return p
 }
 
-// summarize answers with the digests of the pages that follow the request's position.
-func (p *Puller) summarize(ctx context.Context, state *metadata.State, body []byte) ([]byte, error) {
+// admit decodes another node's request, and waits for the writes from before this stage. One of
+// them may count on this replica, without having gone to the one that asks or having lasted there.
+func (p *Puller) admit(ctx context.Context, state *metadata.State, body []byte) (*replica.ReadRequest, error) {
 	request, err := replica.DecodeReadRequest(body)
 	if err != nil {
 		return nil, err
 	}
-	// A write from before this stage may count on this replica, without having gone to the one that asks.
-	if err := p.replica.Drain(ctx, state.Stage); err != nil {
+	return request, p.replica.Drain(ctx, state.Stage)
+}
+
+// summarize answers with the digests of the pages that follow the request's position.
+func (p *Puller) summarize(ctx context.Context, state *metadata.State, body []byte) ([]byte, error) {
+	request, err := p.admit(ctx, state, body)
+	if err != nil {
 		return nil, err
 	}
 	var e wire.Encoder
@@ -132,7 +138,9 @@ func (p *pull) compareFrom(start *mutation.Position) (*mutation.Position, error)
 	adjoins := false
 	for d := (wire.Decoder{Data: body}); d.More(); {
 		theirs := replica.DecodeAnswer(&d)
-		ours, err := p.replica.Answer(p.stretch(start, theirs.Next, math.MaxInt32))
+		same := p.stretch(start, theirs.Next, math.MaxInt32)
+		same.DigestOnly = true
+		ours, err := p.replica.Answer(same)
 		if err := cmp.Or(d.Err, err, p.ctx.Err()); err != nil {
 			return nil, err
 		}

@@ -13,12 +13,8 @@ import (
 
 // salvage answers a Read for a node that fills a gap. It gives what it has in gaps of its own, or two such nodes would wait for each other.
 func (p *Puller) salvage(ctx context.Context, state *metadata.State, body []byte) ([]byte, error) {
-	request, err := replica.DecodeReadRequest(body)
+	request, err := p.admit(ctx, state, body)
 	if err != nil {
-		return nil, err
-	}
-	// A write from before this stage may count on what the other node has discarded.
-	if err := p.replica.Drain(ctx, state.Stage); err != nil {
 		return nil, err
 	}
 	return p.replica.Salvage(request)
